@@ -1,0 +1,1 @@
+//! Caches, selection, enforcement and the hub link for each target cluster.

@@ -1,0 +1,1 @@
+//! The store, placement, enrolment, fleet index and gRPC services.

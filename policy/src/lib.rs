@@ -1,0 +1,1 @@
+//! Documents, selectors, comparison and evaluation.

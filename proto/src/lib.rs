@@ -1,0 +1,1 @@
+//! The gRPC API and what both ends of a connection share.

@@ -1,0 +1,1 @@
+//! The Go template language and its function library.

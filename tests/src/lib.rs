@@ -1,0 +1,1 @@
+//! A real control plane for end-to-end tests, the demo and benchmarks.
