@@ -1,1 +1,3 @@
 //! Caches, selection, enforcement and the hub link for each target cluster.
+
+pub mod engine;

@@ -1,1 +1,3 @@
 //! The store, placement, enrolment, fleet index and gRPC services.
+
+pub mod kubernetes;

@@ -1,0 +1,1 @@
+//! Enforces policies on one target cluster.

@@ -1,0 +1,1 @@
+//! Compares a definition with a live object.

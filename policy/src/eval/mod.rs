@@ -1,0 +1,1 @@
+//! Decides what a policy wants changed. The caller does the changing.

@@ -1,0 +1,1 @@
+//! Identity, connections and hosted targets.

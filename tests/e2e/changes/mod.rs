@@ -1,0 +1,1 @@
+//! Plans, the deletion guard and waivers.

@@ -1,0 +1,1 @@
+//! Random changes under random faults.

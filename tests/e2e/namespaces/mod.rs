@@ -1,0 +1,1 @@
+//! Selection, discovery and the design rules.

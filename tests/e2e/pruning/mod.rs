@@ -1,0 +1,1 @@
+//! Ownership, pruning and fights.

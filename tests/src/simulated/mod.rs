@@ -1,0 +1,1 @@
+//! Agents without clusters, which speak the real protocol.
