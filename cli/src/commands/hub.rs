@@ -1,0 +1,10 @@
+//! `muster hub`.
+
+use crate::{Exit, Global};
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub async fn run(_args: Args, _global: &Global) -> anyhow::Result<Exit> {
+    anyhow::bail!("`muster hub` is not built yet")
+}
