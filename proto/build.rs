@@ -4,7 +4,11 @@ use std::{env, error::Error, fs, path::PathBuf};
 
 use prost::Message;
 
-const FILES: [&str; 2] = ["muster/v1/agent.proto", "muster/v1/results.proto"];
+const FILES: [&str; 3] = [
+    "muster/v1/agent.proto",
+    "muster/v1/api.proto",
+    "muster/v1/results.proto",
+];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=muster");
