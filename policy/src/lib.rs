@@ -2,4 +2,8 @@
 
 pub mod compare;
 pub mod configuration;
+pub mod document;
 pub mod eval;
+pub mod roll;
+pub mod selector;
+pub mod waiver;
