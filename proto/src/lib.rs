@@ -1,5 +1,19 @@
 //! The gRPC API and what both ends of a connection share.
 
+mod channel;
+pub mod files;
+mod join;
+pub mod keys;
+mod results;
+pub mod retry;
+pub mod time;
+pub mod tls;
+
+pub use channel::{Bearer, ConnectError, MAX_MESSAGE_BYTES, connect, endpoint};
+pub use join::{InvalidJoinToken, JoinToken};
+pub use results::UnknownState;
+pub use tonic::transport::{Channel, Identity};
+
 /// The messages and services of package `muster.v1`.
 #[allow(clippy::large_enum_variant)]
 pub mod v1 {
