@@ -1,5 +1,6 @@
 //! The `muster` binary: the hub, the agent and their clients.
 
+mod client;
 mod commands;
 mod input;
 mod logging;
@@ -10,6 +11,7 @@ use std::{num::NonZeroUsize, path::PathBuf, process::ExitCode, thread, time::Dur
 
 use anyhow::Context;
 use clap::Parser;
+use muster_proto::v1::State;
 
 use crate::commands::Command;
 
@@ -81,6 +83,16 @@ pub enum Exit {
     Unknown = 3,
 }
 
+impl From<State> for Exit {
+    fn from(state: State) -> Self {
+        match state {
+            State::Unspecified | State::Compliant | State::Waived => Self::Fine,
+            State::NonCompliant | State::Pending => Self::NotCompliant,
+            State::Unknown => Self::Unknown,
+        }
+    }
+}
+
 fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
@@ -101,7 +113,7 @@ fn main() -> ExitCode {
 
 fn run(Cli { command, global }: Cli) -> anyhow::Result<Exit> {
     logging::start(global.log_format, command.is_server())?;
-    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    muster_proto::tls::install_provider();
     // Each thread brings an allocator arena, so an agent on a 96-core node must not start 96.
     let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
     let threads = global

@@ -1,6 +1,6 @@
 //! What the hub and the agent share as processes: health, metrics and signals.
 
-use std::{fs, net::SocketAddr, path::Path, sync::Arc};
+use std::{net::SocketAddr, path::Path, sync::Arc};
 
 use anyhow::Context;
 use axum::{
@@ -57,11 +57,7 @@ pub async fn serve(
         .route("/metrics", get(metrics));
     tokio::spawn(axum::serve(listener, routes).into_future());
 
-    let file = state_dir.join("http.address");
-    let new = state_dir.join("http.address.new");
-    fs::write(&new, address.to_string())
-        .and_then(|()| fs::rename(&new, &file))
-        .with_context(|| format!("cannot write {}", file.display()))?;
+    muster_proto::files::write_private(state_dir.join("http.address"), address.to_string())?;
     tracing::info!(%address, "serving health and metrics");
     Ok(address)
 }

@@ -1,12 +1,14 @@
 //! Everything that commands print. Nothing here panics on a closed pipe, as `println!` does.
 
+pub mod fleet;
+pub mod json;
 pub mod style;
 mod table;
 pub mod text;
 
 use std::{
     fmt::Display,
-    io::{self, Write},
+    io::{self, IsTerminal, Write},
     sync::atomic::{AtomicBool, Ordering},
 };
 
@@ -85,19 +87,39 @@ pub fn warning(message: &str) {
     ));
 }
 
-/// Writes an error and its causes, leaving out those that a library already put in its message.
+/// Asks a person at a terminal a question. `None` if there is nobody to ask.
+pub fn ask(question: &str) -> anyhow::Result<Option<bool>> {
+    if !io::stdin().is_terminal() {
+        return Ok(None);
+    }
+    write!(io::stderr(), "{question} [y/N] ")?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(Some(matches!(
+        answer.trim().to_lowercase().as_str(),
+        "y" | "yes"
+    )))
+}
+
 pub fn error(error: &anyhow::Error) {
+    note(format_args!(
+        "{} {}",
+        style::paint(style::RED, "error:"),
+        text::lines(&describe(error))
+    ));
+}
+
+/// An error and its causes, leaving out those that a library already put in its message.
+pub fn describe(error: &anyhow::Error) -> String {
     let mut message = String::new();
-    for cause in error.chain().map(ToString::to_string) {
+    for cause in error.chain() {
+        let status = cause.downcast_ref::<tonic::Status>();
+        let cause = status.map_or_else(|| cause.to_string(), |status| status.message().to_owned());
         if message.is_empty() {
             message = cause;
         } else if !message.contains(&cause) {
             message = format!("{message}: {cause}");
         }
     }
-    note(format_args!(
-        "{} {}",
-        style::paint(style::RED, "error:"),
-        text::lines(&message)
-    ));
+    message
 }

@@ -1,5 +1,7 @@
 //! Keeps text from clusters and files from being taken as instructions by whatever shows it.
 
+use std::fmt::Display;
+
 use itertools::Itertools;
 
 /// For a terminal, on one line: line breaks become spaces, and other controls are spelled out.
@@ -23,6 +25,25 @@ pub fn lines(text: &str) -> String {
 /// Control characters, and the marks that reorder text.
 fn is_control(character: char) -> bool {
     character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// At most this many characters, and an ellipsis if there were more.
+pub fn shorten(text: &str, characters: usize) -> String {
+    match text.char_indices().nth(characters) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// "a, b and 7 more".
+pub fn some(items: impl ExactSizeIterator<Item = impl Display>, most: usize) -> String {
+    let more = items.len().saturating_sub(most);
+    let shown = items.take(most).join(", ");
+    if more > 0 {
+        format!("{shown} and {more} more")
+    } else {
+        shown
+    }
 }
 
 /// "1 cluster", "2 clusters", "3 policies".
