@@ -1,6 +1,6 @@
 //! Connections to the hub.
 
-use std::{error::Error, time::Duration};
+use std::{error::Error, io, time::Duration};
 
 use tonic::{
     Request, Status,
@@ -28,6 +28,8 @@ pub enum ConnectError {
     Credentials(String),
     #[error("cannot reach the hub at {address}: {cause}")]
     Unreachable { address: String, cause: String },
+    #[error("the server at {address} is not the expected hub: {cause}")]
+    Untrusted { address: String, cause: String },
     #[error("the token has characters that no token has")]
     Token,
 }
@@ -58,7 +60,7 @@ pub fn endpoint(
         .keep_alive_timeout(KEEPALIVE_TIMEOUT)
         .keep_alive_while_idle(true)
         .tls_config(tls)
-        .map_err(|error| ConnectError::Credentials(root_cause(&error)))
+        .map_err(|error| ConnectError::Credentials(root_cause(&error).to_string()))
 }
 
 /// Connects to the hub at `HOST:PORT`, trusting only `ca_pem`.
@@ -68,21 +70,27 @@ pub async fn connect(
     identity: Option<Identity>,
 ) -> Result<Channel, ConnectError> {
     let endpoint = endpoint(address, ca_pem, identity)?;
-    endpoint
-        .connect()
-        .await
-        .map_err(|error| ConnectError::Unreachable {
-            address: address.to_owned(),
-            cause: root_cause(&error),
-        })
+    endpoint.connect().await.map_err(|error| {
+        let root = root_cause(&error);
+        let (address, cause) = (address.to_owned(), root.to_string());
+        let tls = root
+            .downcast_ref::<io::Error>()
+            .and_then(io::Error::get_ref);
+        match tls.and_then(|error| error.downcast_ref()) {
+            Some(rustls::Error::InvalidCertificate(_)) => {
+                ConnectError::Untrusted { address, cause }
+            }
+            _ => ConnectError::Unreachable { address, cause },
+        }
+    })
 }
 
 /// tonic's own message is only "transport error".
-fn root_cause(mut error: &(dyn Error + 'static)) -> String {
+fn root_cause<'a>(mut error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
     while let Some(source) = error.source() {
         error = source;
     }
-    error.to_string()
+    error
 }
 
 /// Adds `authorization: Bearer TOKEN` to every call.

@@ -1,6 +1,7 @@
 //! The gRPC API and what both ends of a connection share.
 
 mod channel;
+mod errors;
 pub mod files;
 mod join;
 pub mod keys;
@@ -10,6 +11,7 @@ pub mod time;
 pub mod tls;
 
 pub use channel::{Bearer, ConnectError, MAX_MESSAGE_BYTES, connect, endpoint};
+pub use errors::describe;
 pub use join::{InvalidJoinToken, JoinToken};
 pub use results::UnknownState;
 pub use tonic::transport::{Channel, Identity};
