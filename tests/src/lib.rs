@@ -27,6 +27,7 @@ mod call;
 mod documents;
 mod fleet;
 mod hub;
+pub mod measure;
 mod plane;
 mod process;
 mod programs;
