@@ -1,1 +1,33 @@
-//! Decides what a policy wants changed. The caller does the changing.
+//! Turns a policy and a view of a cluster into verdicts and the requests that would mend them.
+//!
+//! [`CompiledPolicy::expand`] gives a unit's [`Target`]s, a target gives one [`Step`] at a time,
+//! and a [`Tally`] sums up the [`Finding`]s. The caller makes every request.
+
+mod definition;
+mod diff;
+mod entry;
+mod expand;
+mod finding;
+mod message;
+mod policy;
+mod raw;
+mod reads;
+mod refusal;
+mod selection;
+mod tally;
+mod target;
+mod trial;
+mod view;
+
+pub use diff::diff;
+pub use expand::{Expansion, Missing, Unit};
+pub use finding::{Finding, State};
+pub use message::TemplateResult;
+pub use policy::{CompiledPolicy, GroupKind, Interval};
+pub use refusal::{ApiError, Cause};
+pub use tally::Tally;
+pub use target::{Claim, Step, Target, Write};
+pub use trial::Trial;
+pub use view::{ClusterView, Lookup, Resource};
+
+pub use crate::{configuration::Prune, document::Error};

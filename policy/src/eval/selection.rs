@@ -1,0 +1,317 @@
+//! Finds the objects that one entry is about: in which namespaces, and under which names.
+
+use std::sync::Arc;
+
+use muster_template::{ObjectContext, Variable};
+use serde_json::{Value, json};
+
+use super::{
+    Claim, Finding, Lookup, Resource, State, Target, Unit,
+    definition::Definition,
+    entry::{Entry, Field, Source, metadata_text, untyped_identity},
+    expand::{Expander, Problem, TEMPLATE_ERROR},
+    finding::Outcome,
+    policy::Body,
+    reads::Reads,
+};
+use crate::{
+    compare::{Grade, Rules},
+    configuration::ComplianceType,
+    selector::LabelSelector,
+};
+
+/// An entry and the kind that it turned out to be.
+#[derive(Clone, Copy)]
+struct Site<'a> {
+    entry: &'a Entry,
+    resource: &'a Arc<Resource>,
+    /// Unless the namespace is templated, or the kind has none.
+    namespace: Option<&'a Arc<str>>,
+}
+
+impl Site<'_> {
+    fn finding(self, namespace: &Arc<str>, name: &str, outcome: Outcome) -> Finding {
+        Finding::new(self.entry.index, self.resource, namespace, &name.into(), outcome)
+    }
+}
+
+/// A definition with the namespace and name that it came to. An empty name means any object.
+struct Resolved {
+    definition: Arc<Definition>,
+    namespace: Arc<str>,
+    name: Arc<str>,
+}
+
+fn name_of(object: &Value) -> &str {
+    object["metadata"]["name"].as_str().unwrap_or_default()
+}
+
+fn deselected(field: &str, selector: &str) -> Problem {
+    let message = format!("The object definition's {field} must match the result from the {selector} selector after template resolution");
+    Problem::Invalid(TEMPLATE_ERROR, message)
+}
+
+fn no_namespace(entry: &Entry, name: Option<&Arc<str>>, from: &str) -> Problem {
+    let name = name.filter(|name| !name.is_empty()).map(|name| format!(" {name}")).unwrap_or_default();
+    let message = format!("namespaced object{name} of kind {} has no namespace specified {from}", entry.kind.kind);
+    Problem::Invalid("K8s missing namespace", message)
+}
+
+impl Expander<'_> {
+    pub fn entry(&mut self, entry: &Entry) -> Result<(), Problem> {
+        let follows_selector = self.policy.selector.is_some() && entry.namespace.literal().is_none();
+        if let Unit::Namespace(namespace) = self.unit {
+            // The policy's own unit reports a kind that cannot be used, once for all namespaces.
+            return match follows_selector.then(|| self.resource(entry)) {
+                Some(Ok(resource)) if resource.namespaced => self.site(Site { entry, resource: &resource, namespace: Some(namespace) }),
+                Some(Err(_)) => {
+                    self.out.complete = false;
+                    Ok(())
+                }
+                _ => Ok(()),
+            };
+        }
+        let resource = match self.resource(entry) {
+            Ok(resource) => resource,
+            Err(Problem::Invalid(..)) if self.skips_everywhere(entry, follows_selector) => {
+                self.out.complete = false;
+                let skipped = Site { entry, resource: &entry.kind, namespace: None };
+                self.out.findings.push(skipped.finding(&Arc::default(), "", Outcome::Skipped));
+                return Ok(());
+            }
+            Err(problem) => return Err(problem),
+        };
+        let site = Site { entry, resource: &resource, namespace: None };
+        match &entry.namespace {
+            Field::Literal(_) if !resource.namespaced && self.policy.selector.is_some() => Err(deselected("namespace", "namespace")),
+            _ if !resource.namespaced => self.site(site),
+            Field::Literal(namespace) => self.site(Site { namespace: Some(namespace), ..site }),
+            _ if follows_selector => self.selection(site),
+            Field::Templated => self.site(site),
+            Field::Empty => Err(Self::nothing_selected(entry)),
+        }
+    }
+
+    fn resource(&self, entry: &Entry) -> Result<Arc<Resource>, Problem> {
+        let (api_version, kind) = (entry.kind.api_version(), &entry.kind.kind);
+        if api_version.is_empty() || kind.is_empty() {
+            let message = format!(
+                "The kind and apiVersion fields are required on the object template at index {} in policy {}",
+                entry.index, self.policy.name
+            );
+            return Err(Problem::Invalid("K8s decode object definition error", message));
+        }
+        match self.view.resource(&api_version, kind) {
+            Lookup::Found(resource) if !resource.watchable && self.policy.needs_watches() => {
+                let message = format!(
+                    "{} cannot be watched: set spec.evaluationInterval.compliant and .noncompliant to a duration",
+                    resource.plural
+                );
+                Err(Problem::Invalid("unwatchable resource", message))
+            }
+            Lookup::Found(resource) => Ok(resource),
+            Lookup::Absent => {
+                let message = format!(
+                    "couldn't find mapping resource with kind {kind} in API version {api_version}, please check if you have CRD deployed"
+                );
+                Err(Problem::Invalid("K8s error", message))
+            }
+            Lookup::Unknown(why) => Err(Problem::Unseen(why)),
+        }
+    }
+
+    /// A template may use `skipObject` to stand down on clusters that lack its kind.
+    fn skips_everywhere(&self, entry: &Entry, follows_selector: bool) -> bool {
+        let Source::Rendered { template, may_skip: true } = &entry.source else {
+            return false;
+        };
+        let skips = |namespace: Option<&str>| {
+            let context = ObjectContext { namespace, name: entry.name.literal().map(|name| &**name), object: Some(&json!({})) };
+            template.render(&context, &Reads::new(self.view)).is_ok_and(|rendered| rendered.value.is_none())
+        };
+        if follows_selector && template.uses(Variable::ObjectNamespace) {
+            self.view.selected().is_ok_and(|all| all.iter().all(|namespace| skips(Some(namespace))))
+        } else {
+            skips(entry.namespace.literal().map(|namespace| &**namespace))
+        }
+    }
+
+    /// The part of a selector-driven entry that falls to the policy's own unit.
+    fn selection(&mut self, site: Site) -> Result<(), Problem> {
+        let any = if let Body::Entries(_) = *self.policy.body {
+            self.view.any_selected().map_err(Problem::Unseen)?
+        } else {
+            let selected = self.view.selected().map_err(Problem::Unseen)?;
+            for namespace in &selected {
+                self.site(Site { namespace: Some(&namespace.as_str().into()), ..site })?;
+            }
+            !selected.is_empty()
+        };
+        match self.policy.selector.as_ref().and_then(|selector| selector.member_roll.as_ref()) {
+            _ if any => Ok(()),
+            Some(roll) => {
+                let finding = site.finding(&Arc::default(), "", Outcome::Other);
+                let message = format!("no namespace of the roll {roll} is selected, so there are no {} to check", site.resource.plural);
+                self.out.findings.push(finding.saying(State::Compliant, "No members", message));
+                Ok(())
+            }
+            None if site.entry.namespace == Field::Templated => Err(deselected("namespace", "namespace")),
+            None => Err(Self::nothing_selected(site.entry)),
+        }
+    }
+
+    fn nothing_selected(entry: &Entry) -> Problem {
+        no_namespace(entry, entry.name.literal(), "from the policy namespaceSelector nor the object metadata")
+    }
+
+    fn site(&mut self, site: Site) -> Result<(), Problem> {
+        if let Some(labels) = &site.entry.object_selector {
+            return self.labelled(site, labels);
+        }
+        match self.resolve(site, site.entry.name.literal(), None)? {
+            Some(resolved) if resolved.name.is_empty() => self.unnamed(site, &resolved)?,
+            Some(resolved) => self.target(site, resolved, Claim::Declared),
+            None => self.note(site, Outcome::Skipped),
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, site: Site, outcome: Outcome) {
+        let namespace = site.namespace.cloned().unwrap_or_default();
+        self.out.findings.push(site.finding(&namespace, "", outcome));
+    }
+
+    fn target(&mut self, site: Site, Resolved { definition, namespace, name }: Resolved, claim: Claim) {
+        self.out.targets.push(Target {
+            template: site.entry.index,
+            resource: site.resource.clone(),
+            namespace,
+            name,
+            claim: if site.entry.forbids() { Claim::Forbidden } else { claim },
+            enforce: self.policy.enforces(),
+            definition,
+        });
+    }
+
+    /// Each object that the `objectSelector` takes becomes a target.
+    fn labelled(&mut self, site: Site, labels: &LabelSelector) -> Result<(), Problem> {
+        if site.resource.namespaced && site.namespace.is_none() {
+            // Listing every namespace instead would reach objects that the policy never meant.
+            return match self.resolve(site, None, None)? {
+                Some(resolved) => self.labelled(Site { namespace: Some(&resolved.namespace), ..site }, labels),
+                None => {
+                    self.note(site, Outcome::Skipped);
+                    Ok(())
+                }
+            };
+        }
+        let namespace = site.namespace.map_or("", |namespace| namespace);
+        let objects = self.view.list(site.resource, namespace, labels).map_err(Problem::Unseen)?;
+        let before = self.out.targets.len();
+        let mut otherwise = if objects.is_empty() { Outcome::NothingMatched } else { Outcome::Skipped };
+        for object in &objects {
+            let Some(resolved) = self.resolve(site, Some(&name_of(object).into()), Some(object))? else {
+                continue;
+            };
+            let Definition { rules, body, .. } = &*resolved.definition;
+            if site.entry.forbids() && site.entry.name == Field::Empty && !rules.fits(body, object) {
+                otherwise = Outcome::AbsentAsRequired;
+            } else {
+                self.target(site, resolved, Claim::Matched);
+            }
+        }
+        if self.out.targets.len() == before {
+            self.note(site, otherwise);
+        }
+        Ok(())
+    }
+
+    /// A definition without a name asks whether any object fits it, and never causes a write.
+    fn unnamed(&mut self, site: Site, Resolved { definition, namespace, .. }: &Resolved) -> Result<(), Problem> {
+        let objects = self.view.list(site.resource, namespace, &LabelSelector::default()).map_err(Problem::Unseen)?;
+        let exact = site.entry.options.compliance == ComplianceType::MustOnlyHave;
+        let rules = Rules::new(&site.resource.group, &site.resource.kind, exact, exact);
+        let fitting: Vec<_> = objects.iter().filter(|object| rules.fits(&definition.body, object)).collect();
+        let outcome = match (site.entry.forbids(), &fitting[..]) {
+            (true, []) => Outcome::AbsentAsRequired,
+            (true, _) => Outcome::Present,
+            (false, []) if objects.is_empty() => Outcome::NotFound,
+            (false, []) => Outcome::Mismatch,
+            (false, [only]) if definition.rules.grade(&definition.body, only) != Grade::Equal => {
+                self.out.targets.push(Target {
+                    template: site.entry.index,
+                    resource: site.resource.clone(),
+                    namespace: namespace.clone(),
+                    name: name_of(only).into(),
+                    claim: Claim::Matched,
+                    enforce: false,
+                    definition: definition.clone(),
+                });
+                return Ok(());
+            }
+            (false, _) => Outcome::Matches,
+        };
+        let names = fitting.iter().map(|object| name_of(object)).chain(fitting.is_empty().then_some(""));
+        self.out.findings.extend(names.map(|name| {
+            let mut finding = site.finding(namespace, name, outcome);
+            finding.sensitive = definition.sensitive;
+            finding
+        }));
+        Ok(())
+    }
+
+    /// Renders the entry for one object. `None` if the template skips it.
+    fn resolve(&mut self, site: Site, name: Option<&Arc<str>>, object: Option<&Value>) -> Result<Option<Resolved>, Problem> {
+        let Site { entry, resource, namespace } = site;
+        let template = match &entry.source {
+            Source::Rendered { template, .. } => template,
+            Source::Fixed(definition) => {
+                let (namespace, name) = (namespace.cloned().unwrap_or_default(), name.cloned().unwrap_or_default());
+                return Ok(Some(Resolved { definition: definition.clone(), namespace, name }));
+            }
+        };
+        let fetched = match (name, object) {
+            (Some(name), None) if template.uses(Variable::Object) => Some(self.own_object(site, name)?),
+            _ => None,
+        };
+        let context = ObjectContext {
+            namespace: namespace.map(|namespace| &**namespace),
+            name: name.map(|name| &**name),
+            object: object.or(fetched.as_ref()),
+        };
+        let rendered = self.render(entry.index, Option::as_ref, |host| template.render(&context, host))?;
+        let body = match rendered.value {
+            None => return Ok(None),
+            Some(Value::Object(body)) if untyped_identity(&body).is_none() => body,
+            Some(_) => {
+                let message = "the rendered definition must be a map whose name and namespace are strings";
+                return Err(Problem::Invalid(TEMPLATE_ERROR, message.to_owned()));
+            }
+        };
+        let agreed = |key, given: Option<&Arc<str>>, selector| match (metadata_text(&body, key), given) {
+            (text, None) => Ok(text.into()),
+            (text, Some(given)) if text.is_empty() || text == &**given => Ok(given.clone()),
+            _ => Err(deselected(key, selector)),
+        };
+        let name: Arc<str> = agreed("name", name, "object")?;
+        let namespace = if resource.namespaced { agreed("namespace", namespace, "namespace")? } else { Arc::default() };
+        if resource.namespaced && namespace.is_empty() {
+            return Err(no_namespace(entry, Some(&name), "after template resolution"));
+        }
+        let sensitive = rendered.effects.sensitive || self.policy.sensitive;
+        let definition = Arc::new(Definition::new(body, resource, entry.options, sensitive));
+        Ok(Some(Resolved { definition, namespace, name }))
+    }
+
+    /// The value of `.Object`: empty if the object is absent or its namespace is not known yet.
+    fn own_object(&self, site: Site, name: &str) -> Result<Value, Problem> {
+        if site.resource.namespaced && (site.namespace.is_none() || site.entry.namespace == Field::Templated) {
+            return Ok(json!({}));
+        }
+        match self.view.get(site.resource, site.namespace.map_or("", |namespace| namespace), name) {
+            Lookup::Found(object) => Ok(object),
+            Lookup::Absent => Ok(json!({})),
+            Lookup::Unknown(why) => Err(Problem::Unresolved(State::Unknown, why)),
+        }
+    }
+}
