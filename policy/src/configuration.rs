@@ -51,7 +51,10 @@ pub struct Spec {
     #[serde(rename = "object-templates", skip_serializing_if = "Option::is_none")]
     pub object_templates: Option<Vec<ObjectTemplate>>,
     /// A Go template that renders to the YAML of `object-templates`.
-    #[serde(rename = "object-templates-raw", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        rename = "object-templates-raw",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub object_templates_raw: Option<String>,
 }
 

@@ -17,37 +17,84 @@ struct Assigned {
 const LABELS: &[&str] = &["metadata", "labels"];
 const ANNOTATIONS: &[&str] = &["metadata", "annotations"];
 const JOB_LABELS: &[&str] = &["controller-uid", "job-name", "batch.kubernetes.io/"];
-const BINDING: &[&str] = &["pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/"];
-const ON_ANY_KIND: Assigned = Assigned { parent: ANNOTATIONS, prefixes: &[LAST_APPLIED] };
+const BINDING: &[&str] = &[
+    "pv.kubernetes.io/",
+    "volume.kubernetes.io/",
+    "volume.beta.kubernetes.io/",
+];
+const ON_ANY_KIND: Assigned = Assigned {
+    parent: ANNOTATIONS,
+    prefixes: &[LAST_APPLIED],
+};
 
 fn assigned_in(rules: &Rules) -> &'static [Assigned] {
     match (rules.group.as_str(), rules.kind.as_str()) {
         ("", "Namespace") => &[
-            Assigned { parent: ANNOTATIONS, prefixes: &["openshift.io/sa.scc."] },
-            Assigned { parent: LABELS, prefixes: &["kubernetes.io/metadata.name"] },
-            Assigned { parent: &["spec"], prefixes: &["finalizers"] },
+            Assigned {
+                parent: ANNOTATIONS,
+                prefixes: &["openshift.io/sa.scc."],
+            },
+            Assigned {
+                parent: LABELS,
+                prefixes: &["kubernetes.io/metadata.name"],
+            },
+            Assigned {
+                parent: &["spec"],
+                prefixes: &["finalizers"],
+            },
         ],
-        ("", "ServiceAccount") => &[Assigned { parent: &[], prefixes: &["secrets", "imagePullSecrets"] }],
-        ("", "Pod") => &[Assigned { parent: &["spec"], prefixes: &["nodeName", "ephemeralContainers"] }],
+        ("", "ServiceAccount") => &[Assigned {
+            parent: &[],
+            prefixes: &["secrets", "imagePullSecrets"],
+        }],
+        ("", "Pod") => &[Assigned {
+            parent: &["spec"],
+            prefixes: &["nodeName", "ephemeralContainers"],
+        }],
         ("", "PersistentVolumeClaim") => &[
-            Assigned { parent: ANNOTATIONS, prefixes: BINDING },
-            Assigned { parent: &["spec"], prefixes: &["volumeName", "storageClassName"] },
+            Assigned {
+                parent: ANNOTATIONS,
+                prefixes: BINDING,
+            },
+            Assigned {
+                parent: &["spec"],
+                prefixes: &["volumeName", "storageClassName"],
+            },
         ],
         ("", "PersistentVolume") => &[
-            Assigned { parent: ANNOTATIONS, prefixes: BINDING },
-            Assigned { parent: &["spec"], prefixes: &["claimRef"] },
+            Assigned {
+                parent: ANNOTATIONS,
+                prefixes: BINDING,
+            },
+            Assigned {
+                parent: &["spec"],
+                prefixes: &["claimRef"],
+            },
         ],
         ("batch", "Job") => &[
-            Assigned { parent: LABELS, prefixes: JOB_LABELS },
-            Assigned { parent: &["spec"], prefixes: &["selector"] },
-            Assigned { parent: &["spec", "template", "metadata", "labels"], prefixes: JOB_LABELS },
+            Assigned {
+                parent: LABELS,
+                prefixes: JOB_LABELS,
+            },
+            Assigned {
+                parent: &["spec"],
+                prefixes: &["selector"],
+            },
+            Assigned {
+                parent: &["spec", "template", "metadata", "labels"],
+                prefixes: JOB_LABELS,
+            },
         ],
         _ => &[],
     }
 }
 
 /// The definition, plus the assigned fields of `live` that it does not set itself.
-pub(super) fn with_assigned<'a>(definition: &'a Value, live: &Value, rules: &Rules) -> Cow<'a, Value> {
+pub(super) fn with_assigned<'a>(
+    definition: &'a Value,
+    live: &Value,
+    rules: &Rules,
+) -> Cow<'a, Value> {
     let mut definition = Cow::Borrowed(definition);
     if !rules.exact && !rules.exact_metadata {
         return definition;
@@ -57,7 +104,10 @@ pub(super) fn with_assigned<'a>(definition: &'a Value, live: &Value, rules: &Rul
         if parent.first() == Some(&"metadata") && at(&definition, parent).is_none() {
             continue;
         }
-        let fields = at(live, parent).and_then(Value::as_object).into_iter().flatten();
+        let fields = at(live, parent)
+            .and_then(Value::as_object)
+            .into_iter()
+            .flatten();
         for (key, value) in fields {
             if prefixes.iter().any(|prefix| key.starts_with(prefix)) {
                 set_if_absent(definition.to_mut(), parent, key, value);
@@ -77,7 +127,9 @@ fn set_if_absent(within: &mut Value, parent: &[&str], key: &str, value: &Value) 
     }
     let Value::Object(map) = within else { return };
     match parent.split_first() {
-        Some((first, rest)) => set_if_absent(map.entry(*first).or_insert(Value::Null), rest, key, value),
+        Some((first, rest)) => {
+            set_if_absent(map.entry(*first).or_insert(Value::Null), rest, key, value)
+        }
         None => drop(map.entry(key).or_insert_with(|| value.clone())),
     }
 }

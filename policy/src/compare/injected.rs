@@ -9,10 +9,22 @@ use super::{
 };
 
 /// `declared`, plus whatever `live` has beyond it that `admitted` has too.
-pub(super) fn graft(declared: Option<&Value>, live: &Value, admitted: &Value, place: Place) -> Option<Value> {
-    match (declared.filter(|declared| !declared.is_null()), live, admitted) {
+pub(super) fn graft(
+    declared: Option<&Value>,
+    live: &Value,
+    admitted: &Value,
+    place: Place,
+) -> Option<Value> {
+    match (
+        declared.filter(|declared| !declared.is_null()),
+        live,
+        admitted,
+    ) {
         (None | Some(Value::Object(_)), Value::Object(live), Value::Object(admitted)) => {
-            let mut map = declared.and_then(Value::as_object).cloned().unwrap_or_default();
+            let mut map = declared
+                .and_then(Value::as_object)
+                .cloned()
+                .unwrap_or_default();
             for (key, live) in live {
                 let graft = |admitted| graft(map.get(key), live, admitted, place.field(key));
                 if let Some(value) = admitted.get(key).and_then(graft) {
@@ -22,7 +34,9 @@ pub(super) fn graft(declared: Option<&Value>, live: &Value, admitted: &Value, pl
             Some(Value::Object(map))
         }
         (None | Some(Value::Array(_)), Value::Array(live), Value::Array(admitted)) => {
-            let items = declared.and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
+            let items = declared
+                .and_then(Value::as_array)
+                .map_or(&[][..], Vec::as_slice);
             if !place.is_ordered_list() {
                 Some(graft_list(items, live, admitted, place).into())
             } else if live == admitted && items.iter().all(|item| live.contains(item)) {
@@ -40,7 +54,10 @@ pub(super) fn graft(declared: Option<&Value>, live: &Value, admitted: &Value, pl
 }
 
 fn graft_list(declared: &[Value], live: &[Value], admitted: &[Value], place: Place) -> Vec<Value> {
-    let (in_live, in_admitted) = (partners(declared, live, place), partners(declared, admitted, place));
+    let (in_live, in_admitted) = (
+        partners(declared, live, place),
+        partners(declared, admitted, place),
+    );
     let mut items = declared.to_vec();
     for (item, pair) in items.iter_mut().zip(in_live.iter().zip(&in_admitted)) {
         if let (&Some(l), &Some(a)) = pair
@@ -49,7 +66,9 @@ fn graft_list(declared: &[Value], live: &[Value], admitted: &[Value], place: Pla
             *item = grafted;
         }
     }
-    let mut injected = itertools::Itertools::counts(unpaired(admitted, &in_admitted).map(|item| identity(item, place)));
+    let mut injected = itertools::Itertools::counts(
+        unpaired(admitted, &in_admitted).map(|item| identity(item, place)),
+    );
     for item in unpaired(live, &in_live) {
         if let Some(count @ 1..) = injected.get_mut(&identity(item, place)) {
             *count -= 1;
@@ -59,12 +78,18 @@ fn graft_list(declared: &[Value], live: &[Value], admitted: &[Value], place: Pla
     items
 }
 
-fn unpaired<'a>(items: &'a [Value], partners: &[Option<usize>]) -> impl Iterator<Item = &'a Value> + use<'a> {
+fn unpaired<'a>(
+    items: &'a [Value],
+    partners: &[Option<usize>],
+) -> impl Iterator<Item = &'a Value> + use<'a> {
     let mut paired = vec![false; items.len()];
     for &index in partners.iter().flatten() {
         paired[index] = true;
     }
-    items.iter().zip(paired).filter_map(|(item, paired)| (!paired).then_some(item))
+    items
+        .iter()
+        .zip(paired)
+        .filter_map(|(item, paired)| (!paired).then_some(item))
 }
 
 /// A sidecar is known by its name alone: its injector may have been upgraded since.

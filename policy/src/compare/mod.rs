@@ -57,13 +57,20 @@ pub struct Comparison {
 
 impl Comparison {
     pub fn has(&self, grade: Grade) -> bool {
-        self.differences.iter().any(|difference| difference.grade == grade)
+        self.differences
+            .iter()
+            .any(|difference| difference.grade == grade)
     }
 
     /// The distinct paths of the differences that are at least this bad.
     pub fn paths(&self, least: Grade) -> Vec<String> {
-        let differences = self.differences.iter().filter(|difference| difference.grade >= least);
-        let mut paths: Vec<_> = differences.map(|difference| difference.path.clone()).collect();
+        let differences = self
+            .differences
+            .iter()
+            .filter(|difference| difference.grade >= least);
+        let mut paths: Vec<_> = differences
+            .map(|difference| difference.path.clone())
+            .collect();
         paths.dedup();
         paths
     }
@@ -72,7 +79,9 @@ impl Comparison {
     /// A new object gets new values for emptied fields, which is no reason to replace the old.
     pub(crate) fn is_moved_by(&self, after: &Self, new_object: bool) -> bool {
         let key = |d: &'_ Difference| {
-            let live = d.live.filter(|_| !(new_object && d.grade == Grade::Cleared));
+            let live = d
+                .live
+                .filter(|_| !(new_object && d.grade == Grade::Cleared));
             hash_of((&d.path, d.declared, live))
         };
         let remaining: HashSet<_> = after.differences.iter().map(key).collect();
@@ -96,13 +105,30 @@ impl Rules {
     /// `exact` is mustonlyhave; `exact_metadata` is the same for labels and annotations.
     pub fn new(group: &str, kind: &str, exact: bool, exact_metadata: bool) -> Self {
         const GROUPS: [&str; 12] = [
-            "admissionregistration", "apiextensions", "apiregistration", "certificates",
-            "coordination", "discovery", "flowcontrol.apiserver", "networking", "node",
-            "rbac.authorization", "scheduling", "storage",
+            "admissionregistration",
+            "apiextensions",
+            "apiregistration",
+            "certificates",
+            "coordination",
+            "discovery",
+            "flowcontrol.apiserver",
+            "networking",
+            "node",
+            "rbac.authorization",
+            "scheduling",
+            "storage",
         ];
         let built_in = !group.contains('.')
-            || group.strip_suffix(".k8s.io").is_some_and(|name| GROUPS.contains(&name));
-        Self { group: group.to_owned(), kind: kind.to_owned(), built_in, exact, exact_metadata }
+            || group
+                .strip_suffix(".k8s.io")
+                .is_some_and(|name| GROUPS.contains(&name));
+        Self {
+            group: group.to_owned(),
+            kind: kind.to_owned(),
+            built_in,
+            exact,
+            exact_metadata,
+        }
     }
 
     fn is(&self, group: &str, kind: &str) -> bool {
@@ -110,11 +136,20 @@ impl Rules {
     }
 
     fn top<'a>(&'a self, key: &'a str) -> Place<'a> {
-        Place { rules: self, exact: self.exact, parent: "", key, item: false }
+        Place {
+            rules: self,
+            exact: self.exact,
+            parent: "",
+            key,
+            item: false,
+        }
     }
 
     fn metadata<'a>(&'a self, key: &'a str) -> Place<'a> {
-        Place { exact: self.exact_metadata, ..self.top("metadata").field(key) }
+        Place {
+            exact: self.exact_metadata,
+            ..self.top("metadata").field(key)
+        }
     }
 
     /// The worst difference outside `status`. It builds nothing, so it is the fast path.
@@ -124,7 +159,8 @@ impl Rules {
 
     /// Whether an object answers a definition that names none.
     pub fn fits(&self, definition: &Value, live: &Value) -> bool {
-        self.grade_body(definition, live, false) <= Grade::Omitted && self.status_matches(definition, live)
+        self.grade_body(definition, live, false) <= Grade::Omitted
+            && self.status_matches(definition, live)
     }
 
     pub fn status_matches(&self, definition: &Value, live: &Value) -> bool {
@@ -138,7 +174,11 @@ impl Rules {
         let content = content_keys(&definition, live, all_keys)
             .map(|key| value::grade(definition.get(key), live.get(key), self.top(key)));
         let metadata = declared_metadata(&definition).map(|(key, declared)| {
-            value::grade(Some(declared), live["metadata"].get(key), self.metadata(key))
+            value::grade(
+                Some(declared),
+                live["metadata"].get(key),
+                self.metadata(key),
+            )
         });
         value::worst(metadata.chain(content))
     }
@@ -157,7 +197,10 @@ impl Rules {
             }
         }
         merger.differences.sort_unstable();
-        Comparison { differences: merger.differences, candidate: candidate.into() }
+        Comparison {
+            differences: merger.differences,
+            candidate: candidate.into(),
+        }
     }
 
     /// Gives `object` the declared status, which no update can, so that a diff shows it.
@@ -170,21 +213,29 @@ impl Rules {
     }
 
     /// The definition, plus what `live` has beyond it that the server also put into `admitted`.
-    pub(crate) fn with_injected(&self, definition: &Value, live: &Value, admitted: &Value) -> Value {
+    pub(crate) fn with_injected(
+        &self,
+        definition: &Value,
+        live: &Value,
+        admitted: &Value,
+    ) -> Value {
         let mut widened = definition.clone();
         if self.exact {
             for key in content_keys(definition, live, true) {
                 let (Some(live), Some(admitted)) = (live.get(key), admitted.get(key)) else {
                     continue;
                 };
-                if let Some(value) = injected::graft(definition.get(key), live, admitted, self.top(key)) {
+                if let Some(value) =
+                    injected::graft(definition.get(key), live, admitted, self.top(key))
+                {
                     widened[key] = value;
                 }
             }
         }
         for (key, declared) in declared_metadata(definition).filter(|_| self.exact_metadata) {
             let (live, admitted) = (&live["metadata"][key], &admitted["metadata"][key]);
-            if let Some(value) = injected::graft(Some(declared), live, admitted, self.metadata(key)) {
+            if let Some(value) = injected::graft(Some(declared), live, admitted, self.metadata(key))
+            {
                 widened["metadata"][key] = value;
             }
         }
@@ -197,12 +248,20 @@ fn fields(object: &Value) -> &Map<String, Value> {
     object.as_object().unwrap_or(&NONE)
 }
 
-fn content_keys<'a>(definition: &'a Value, live: &'a Value, all: bool) -> impl Iterator<Item = &'a String> {
+fn content_keys<'a>(
+    definition: &'a Value,
+    live: &'a Value,
+    all: bool,
+) -> impl Iterator<Item = &'a String> {
     value::keys(fields(definition), fields(live), all)
         .filter(|key| !matches!(key.as_str(), "apiVersion" | "kind" | "metadata" | "status"))
 }
 
 /// Of all metadata only labels and annotations are compared, each only if it is declared.
-pub(crate) fn declared_metadata(definition: &Value) -> impl Iterator<Item = (&'static str, &Value)> {
-    ["annotations", "labels"].into_iter().filter_map(|key| Some((key, definition["metadata"].get(key)?)))
+pub(crate) fn declared_metadata(
+    definition: &Value,
+) -> impl Iterator<Item = (&'static str, &Value)> {
+    ["annotations", "labels"]
+        .into_iter()
+        .filter_map(|key| Some((key, definition["metadata"].get(key)?)))
 }

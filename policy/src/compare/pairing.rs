@@ -26,7 +26,12 @@ pub(super) fn closest_fit(declared: &[Value], live: &[Value], place: Place) -> G
         return Grade::Changed;
     }
     let mut matching = Matching::new(declared, live, place);
-    let saturated = |&tier: &Grade| matching.unpaired().into_iter().all(|d| matching.augment(d, tier));
+    let saturated = |&tier: &Grade| {
+        matching
+            .unpaired()
+            .into_iter()
+            .all(|d| matching.augment(d, tier))
+    };
     TIERS.into_iter().find(saturated).unwrap_or(Grade::Changed)
 }
 
@@ -144,7 +149,10 @@ impl<'a> Matching<'a> {
                 self.index.as_ref().is_none_or(|index| index.may_fit(d, l))
                     && *self.grades.entry((d, l)).or_insert_with(graded) <= tier
             };
-            if let Some(&l) = candidates.iter().find(|&&l| self.owner[l].is_none() && fits(l)) {
+            if let Some(&l) = candidates
+                .iter()
+                .find(|&&l| self.owner[l].is_none() && fits(l))
+            {
                 self.shift(d, l);
                 return true;
             }
@@ -219,11 +227,20 @@ impl Index {
                 (rarest.map(|(_, token)| token), bits)
             })
             .unzip();
-        Self { holders, rarest, declared_bits, live_bits }
+        Self {
+            holders,
+            rarest,
+            declared_bits,
+            live_bits,
+        }
     }
 
     fn candidates(&self, d: usize) -> Option<&[usize]> {
-        Some(self.holders.get(&self.rarest[d]?).map_or(&[], Vec::as_slice))
+        Some(
+            self.holders
+                .get(&self.rarest[d]?)
+                .map_or(&[], Vec::as_slice),
+        )
     }
 
     fn may_fit(&self, d: usize, l: usize) -> bool {
@@ -242,7 +259,9 @@ fn visit_scalars(value: &Value, path: u64, visit: &mut impl FnMut(u64, &Value, &
                 visit_scalars(value, hash_of((path, key)), visit);
             }
         }
-        Value::Array(items) => items.iter().for_each(|item| visit_scalars(item, path, visit)),
+        Value::Array(items) => items
+            .iter()
+            .for_each(|item| visit_scalars(item, path, visit)),
         scalar => {
             if let Some(text) = printed(scalar) {
                 visit(path, scalar, &text);

@@ -21,7 +21,12 @@ pub(super) struct Place<'a> {
 impl<'a> Place<'a> {
     pub fn field(self, key: &'a str) -> Self {
         let parent = if self.item { "" } else { self.key };
-        Self { parent, key, item: false, ..self }
+        Self {
+            parent,
+            key,
+            item: false,
+            ..self
+        }
     }
 
     pub fn items(self) -> Self {
@@ -65,7 +70,11 @@ impl<'a> Place<'a> {
         match declared {
             Value::Null => Grade::Equal,
             Value::Array(items) if items.is_empty() => {
-                if self.exact || self.rules.built_in { Grade::Equal } else { Grade::Omitted }
+                if self.exact || self.rules.built_in {
+                    Grade::Equal
+                } else {
+                    Grade::Omitted
+                }
             }
             Value::Object(_) if self.rules.built_in && holds_text(self.key) => Grade::Equal,
             Value::Object(_) => Grade::Omitted,
@@ -122,7 +131,10 @@ impl<'a> Place<'a> {
 }
 
 fn holds_text(key: &str) -> bool {
-    matches!(key, "labels" | "annotations" | "matchLabels" | "nodeSelector" | "data" | "binaryData")
+    matches!(
+        key,
+        "labels" | "annotations" | "matchLabels" | "nodeSelector" | "data" | "binaryData"
+    )
 }
 
 fn same_duration(a: &str, b: &str) -> bool {

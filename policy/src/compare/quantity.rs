@@ -28,14 +28,22 @@ impl Quantity {
             })?
             .checked_mul(factor)?;
         if digits == 0 {
-            return Some(Self { negative: false, digits, exponent: 0 });
+            return Some(Self {
+                negative: false,
+                digits,
+                exponent: 0,
+            });
         }
         let mut exponent = i64::from(scale) - i64::try_from(fraction.len()).ok()?;
         while digits.is_multiple_of(10) {
             digits /= 10;
             exponent += 1;
         }
-        Some(Self { negative: text.starts_with('-'), digits, exponent })
+        Some(Self {
+            negative: text.starts_with('-'),
+            digits,
+            exponent,
+        })
     }
 }
 
@@ -43,7 +51,11 @@ impl Quantity {
 fn multiplier(suffix: &str) -> Option<(u128, i32)> {
     const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
     const BINARY: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
-    if let Some((_, scale)) = DECIMAL.iter().zip((-9..).step_by(3)).find(|(s, _)| **s == suffix) {
+    if let Some((_, scale)) = DECIMAL
+        .iter()
+        .zip((-9..).step_by(3))
+        .find(|(s, _)| **s == suffix)
+    {
         return Some((1, scale));
     }
     if let Some(position) = BINARY.iter().position(|s| *s == suffix) {

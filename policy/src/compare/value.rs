@@ -78,7 +78,11 @@ fn grade_sequence(declared: &[Value], live: &[Value], place: Place) -> Grade {
     // Admission may have added arguments around the declared ones.
     let mut rest = live.iter();
     let in_order = |wanted| rest.any(|found| grade((wanted, found)) == Grade::Equal);
-    if !place.item && declared.iter().all(in_order) { Grade::Extra } else { Grade::Changed }
+    if !place.item && declared.iter().all(in_order) {
+        Grade::Extra
+    } else {
+        Grade::Changed
+    }
 }
 
 /// Applies declared values to live ones, and notes each difference that it mends.
@@ -142,10 +146,16 @@ impl Merger {
                 added.push(item.clone());
                 continue;
             };
-            ahead[l] = Some(if place.exact { std::mem::take(&mut added) } else { Vec::new() });
+            ahead[l] = Some(if place.exact {
+                std::mem::take(&mut added)
+            } else {
+                Vec::new()
+            });
             let graded = grade(Some(item), Some(&live[l]), place.items());
             if graded != Grade::Equal {
-                self.item(item, |merger| merger.value(item, &mut live[l], graded, place.items()));
+                self.item(item, |merger| {
+                    merger.value(item, &mut live[l], graded, place.items())
+                });
             }
         }
         for (item, ahead) in std::mem::take(live).into_iter().zip(ahead) {
@@ -162,7 +172,8 @@ impl Merger {
     /// Paths name an item and never number it, so they hold for any order.
     fn item(&mut self, item: &Value, merge: impl FnOnce(&mut Self)) {
         let length = self.path.len();
-        self.path.extend(["[", name_of(item).unwrap_or_default(), "]"]);
+        self.path
+            .extend(["[", name_of(item).unwrap_or_default(), "]"]);
         merge(self);
         self.path.truncate(length);
     }
@@ -173,7 +184,8 @@ impl Merger {
             grade,
             declared: declared.map(digest),
             live: live.map(digest),
-            adds_anonymous_item: self.path.ends_with("[]") && declared.is_some_and(Value::is_object),
+            adds_anonymous_item: self.path.ends_with("[]")
+                && declared.is_some_and(Value::is_object),
         });
     }
 }

@@ -21,13 +21,24 @@ pub(super) struct Definition {
 }
 
 impl Definition {
-    pub fn new(mut body: Map<String, Value>, kind: &Resource, options: Options, sensitive: bool) -> Self {
+    pub fn new(
+        mut body: Map<String, Value>,
+        kind: &Resource,
+        options: Options,
+        sensitive: bool,
+    ) -> Self {
         let mut metadata = match body.remove("metadata") {
             Some(Value::Object(metadata)) => metadata,
             _ => Map::new(),
         };
         // A definition is often pasted from a cluster.
-        for key in ["name", "namespace", "uid", "resourceVersion", "managedFields"] {
+        for key in [
+            "name",
+            "namespace",
+            "uid",
+            "resourceVersion",
+            "managedFields",
+        ] {
             metadata.remove(key);
         }
         if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
@@ -39,13 +50,27 @@ impl Definition {
         if kind.is("", "Secret") {
             encode_string_data(&mut body);
         }
-        for key in ["binaryData"].into_iter().chain(kind.is("", "Secret").then_some("data")) {
+        for key in ["binaryData"]
+            .into_iter()
+            .chain(kind.is("", "Secret").then_some("data"))
+        {
             unwrap_base64(body.get_mut(key).filter(|_| kind.group.is_empty()));
         }
         let exact = |compliance| compliance == ComplianceType::MustOnlyHave;
-        let rules = Rules::new(&kind.group, &kind.kind, exact(options.compliance), exact(options.metadata));
+        let rules = Rules::new(
+            &kind.group,
+            &kind.kind,
+            exact(options.compliance),
+            exact(options.metadata),
+        );
         let hash = hash_of((&body, options, sensitive));
-        Self { body: body.into(), rules, options, sensitive, hash }
+        Self {
+            body: body.into(),
+            rules,
+            options,
+            sensitive,
+            hash,
+        }
     }
 
     pub fn object(&self, namespace: &str, name: &str) -> Value {
@@ -64,7 +89,11 @@ impl Definition {
             let entries = match entries {
                 Value::Object(entries) => entries,
                 Value::Null => return None,
-                _ => return Some(format!("invalid {section}, error: {section}s must be a map")),
+                _ => {
+                    return Some(format!(
+                        "invalid {section}, error: {section}s must be a map"
+                    ));
+                }
             };
             let (key, value) = entries.iter().find(|(_, value)| !value.is_string())?;
             let go_type = match value {
@@ -75,7 +104,11 @@ impl Definition {
                 Value::Object(_) => "map[string]interface {}",
                 _ => "<nil>",
             };
-            let value = if hide_value { "the value".to_owned() } else { value.to_string() };
+            let value = if hide_value {
+                "the value".to_owned()
+            } else {
+                value.to_string()
+            };
             Some(format!(
                 "invalid {section}, error: contains non-string value in the map under key {key:?}: \
                  {value} is of the type {go_type}, expected string"
@@ -107,7 +140,11 @@ fn encode_string_data(secret: &mut Map<String, Value>) {
 
 /// The server ignores line breaks in base64.
 fn unwrap_base64(data: Option<&mut Value>) {
-    for value in data.and_then(Value::as_object_mut).into_iter().flat_map(Map::values_mut) {
+    for value in data
+        .and_then(Value::as_object_mut)
+        .into_iter()
+        .flat_map(Map::values_mut)
+    {
         if let Value::String(text) = value {
             text.retain(|c| c != '\n' && c != '\r');
         }

@@ -37,7 +37,9 @@ pub fn diff(target: &Target, before: Option<&Value>, after: Option<&Value>) -> S
         let hide = |object: Option<&Value>, other: Option<&Value>, mark| {
             let mut hidden = hidden(object?, other, mark);
             for pointer in ["/apiVersion", "/kind", "/metadata/name"] {
-                if let (Some(to), Some(from)) = (hidden.pointer_mut(pointer), object?.pointer(pointer)) {
+                if let (Some(to), Some(from)) =
+                    (hidden.pointer_mut(pointer), object?.pointer(pointer))
+                {
                     from.clone_into(to);
                 }
             }
@@ -63,14 +65,23 @@ pub(super) fn recorded(target: &Target, before: &Value, after: &Value) -> String
         return diff;
     }
     let shown = lines[..SHOWN_LINES + 2].join("\n");
-    format!("# Truncated: showing {SHOWN_LINES}/{} diff lines:\n{shown}\n", lines.len())
+    format!(
+        "# Truncated: showing {SHOWN_LINES}/{} diff lines:\n{shown}\n",
+        lines.len()
+    )
 }
 
 /// Without what changes from one version to the next, and with lists in one order.
 fn tidy(object: &Value) -> Value {
     let mut object = object.clone();
     if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
-        for key in ["managedFields", "generation", "resourceVersion", "uid", "creationTimestamp"] {
+        for key in [
+            "managedFields",
+            "generation",
+            "resourceVersion",
+            "uid",
+            "creationTimestamp",
+        ] {
             metadata.remove(key);
         }
         if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
@@ -90,7 +101,12 @@ fn hidden(value: &Value, other: Option<&Value>, mark: &str) -> Value {
     match value {
         Value::Object(map) => map
             .iter()
-            .map(|(key, value)| (key.clone(), within(value, other.and_then(|other| other.get(key)))))
+            .map(|(key, value)| {
+                (
+                    key.clone(),
+                    within(value, other.and_then(|other| other.get(key))),
+                )
+            })
             .collect(),
         Value::Array(items) => items
             .iter()
@@ -104,7 +120,9 @@ fn hidden(value: &Value, other: Option<&Value>, mark: &str) -> Value {
 
 fn unified(label: &str, before: Option<&Value>, after: Option<&Value>) -> String {
     let yaml = |object: Option<&Value>| {
-        object.and_then(|object| serde_saphyr::to_string(object).ok()).unwrap_or_default()
+        object
+            .and_then(|object| serde_saphyr::to_string(object).ok())
+            .unwrap_or_default()
     };
     let (before, after) = (yaml(before), yaml(after));
     TextDiff::configure()
@@ -112,6 +130,9 @@ fn unified(label: &str, before: Option<&Value>, after: Option<&Value>) -> String
         .diff_lines(&before, &after)
         .unified_diff()
         .context_radius(CONTEXT_LINES)
-        .header(&format!("{label} : existing"), &format!("{label} : updated"))
+        .header(
+            &format!("{label} : existing"),
+            &format!("{label} : updated"),
+        )
         .to_string()
 }

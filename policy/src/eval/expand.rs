@@ -35,7 +35,7 @@ pub struct Expansion {
     pub complete: bool,
     /// A template used the clock or a random source.
     pub volatile: bool,
-    /// What templates read by name and did without. The expansion is then not complete.
+    /// What templates read by name and did without.
     pub missing: Vec<Missing>,
 }
 
@@ -49,6 +49,8 @@ pub struct Missing {
 /// Why an entry has no targets.
 pub(super) enum Problem {
     Invalid(&'static str, String),
+    /// A violation, though it is certain that the entry declares nothing.
+    NoneSelected(&'static str, String),
     Unseen(String),
     /// A reference failed or is unknown, which holds back the whole unit.
     Unresolved(State, String),
@@ -69,18 +71,33 @@ pub(super) struct Expander<'a> {
 
 impl CompiledPolicy {
     pub fn expand(&self, unit: &Unit, view: &dyn ClusterView) -> Expansion {
-        let out = Expansion { complete: true, ..Expansion::default() };
-        let mut expander = Expander { policy: self, view, unit, out, unresolved: None, waiting: Vec::new() };
+        let out = Expansion {
+            complete: true,
+            ..Expansion::default()
+        };
+        let mut expander = Expander {
+            policy: self,
+            view,
+            unit,
+            out,
+            unresolved: None,
+            waiting: Vec::new(),
+        };
         match (&*self.body, unit) {
             (Body::Entries(entries), _) => expander.entries(entries),
             (_, Unit::Namespace(_)) => {}
             (Body::Raw(template), Unit::Policy) => {
-                let rendered = expander.render(0, |value| Some(value), |host| template.render(host));
+                let rendered =
+                    expander.render(0, |value| Some(value), |host| template.render(host));
                 expander.raw(rendered);
             }
             (Body::Yaml(text), Unit::Policy) => {
-                let parsed = serde_saphyr::from_str(text).map_err(|_| unparsable_raw("it is not valid YAML"));
-                expander.raw(parsed.map(|value| Rendered { value, effects: Effects::default() }));
+                let parsed = serde_saphyr::from_str(text)
+                    .map_err(|_| unparsable_raw("it is not valid YAML"));
+                expander.raw(parsed.map(|value| Rendered {
+                    value,
+                    effects: Effects::default(),
+                }));
             }
         }
         expander.finish()
@@ -88,13 +105,17 @@ impl CompiledPolicy {
 }
 
 fn unparsable_raw(why: &str) -> Problem {
-    Problem::Invalid(TEMPLATE_ERROR, format!("Error parsing object-templates-raw YAML: {why}"))
+    Problem::Invalid(
+        TEMPLATE_ERROR,
+        format!("Error parsing object-templates-raw YAML: {why}"),
+    )
 }
 
 impl Expander<'_> {
     fn raw(&mut self, rendered: Result<Rendered<Value>, Problem>) {
         let entries = rendered.and_then(|Rendered { value, effects }| {
-            raw::entries(value, effects.sensitive || self.policy.sensitive).map_err(|why| unparsable_raw(&why))
+            raw::entries(value, effects.sensitive || self.policy.sensitive)
+                .map_err(|why| unparsable_raw(&why))
         });
         match entries {
             Ok(entries) => self.entries(&entries),
@@ -103,46 +124,78 @@ impl Expander<'_> {
     }
 
     fn policy_finding(&self) -> Finding {
-        Finding::new(0, &Arc::default(), &Arc::default(), &Arc::default(), Outcome::Other)
+        Finding::new(
+            0,
+            &Arc::default(),
+            &Arc::default(),
+            &Arc::default(),
+            Outcome::Other,
+        )
     }
 
     fn entries(&mut self, entries: &[Entry]) {
         if entries.is_empty() && *self.unit == Unit::Policy {
-            let message = format!("{} contains no object templates to check, and thus has no violations", self.policy.name);
-            let finding = self.policy_finding().saying(State::Compliant, "No object templates", message);
+            let message = format!(
+                "{} contains no object templates to check, and thus has no violations",
+                self.policy.name
+            );
+            let finding =
+                self.policy_finding()
+                    .saying(State::Compliant, "No object templates", message);
             self.out.findings.push(finding);
         }
         for entry in entries {
             let (targets, findings) = (self.out.targets.len(), self.out.findings.len());
-            let Err(problem) = self.entry(entry) else { continue };
+            let Err(problem) = self.entry(entry) else {
+                continue;
+            };
             // An error for one target fails the whole entry.
             self.out.targets.truncate(targets);
             self.out.findings.truncate(findings);
             let name = entry.name.literal().cloned();
             if let Problem::Waiting(_) = problem {
-                self.waiting.push((entry.index, entry.kind.clone(), name.clone()));
+                self.waiting
+                    .push((entry.index, entry.kind.clone(), name.clone()));
             }
             let namespace = match self.unit {
                 Unit::Namespace(namespace) => Some(namespace),
                 Unit::Policy => entry.namespace.literal(),
             };
             let namespace = namespace.cloned().unwrap_or_default();
-            let finding = Finding::new(entry.index, &entry.kind, &namespace, &name.unwrap_or_default(), Outcome::Other);
+            let finding = Finding::new(
+                entry.index,
+                &entry.kind,
+                &namespace,
+                &name.unwrap_or_default(),
+                Outcome::Other,
+            );
             self.report(finding, problem);
         }
     }
 
     fn report(&mut self, finding: Finding, problem: Problem) {
-        self.out.complete = false;
+        self.out.complete &= matches!(problem, Problem::NoneSelected(..));
         let (state, reason, message) = match problem {
-            Problem::Invalid(reason, message) => (State::NonCompliant, reason, message),
+            Problem::Invalid(reason, message) | Problem::NoneSelected(reason, message) => {
+                (State::NonCompliant, reason, message)
+            }
             Problem::Unseen(why) | Problem::Waiting(why) => (State::Unknown, "Unknown", why),
             Problem::Unresolved(state, message) => {
                 self.unresolved.get_or_insert(finding.template());
-                (state, if state == State::Unknown { "Unknown" } else { TEMPLATE_ERROR }, message)
+                (
+                    state,
+                    if state == State::Unknown {
+                        "Unknown"
+                    } else {
+                        TEMPLATE_ERROR
+                    },
+                    message,
+                )
             }
         };
-        self.out.findings.push(finding.saying(state, reason, message));
+        self.out
+            .findings
+            .push(finding.saying(state, reason, message));
     }
 
     /// Runs one render of the entry at `index`. `output` gives the value that it would write.
@@ -156,24 +209,45 @@ impl Expander<'_> {
         let rendered = render(&reads);
         let absent = reads.into_absent();
         if let Some(awaited) = absent.iter().find(|absence| self.is_promised(absence)) {
-            return Err(Problem::Waiting(format!("the template waits for {awaited}, which an earlier one declares")));
+            return Err(Problem::Waiting(format!(
+                "the template waits for {awaited}, which an earlier one declares"
+            )));
         }
         let failed = |state, why: &dyn std::fmt::Display| {
-            Problem::Unresolved(state, format!("failed to resolve the template at index {index}: {why}"))
+            Problem::Unresolved(
+                state,
+                format!("failed to resolve the template at index {index}: {why}"),
+            )
         };
         let rendered = rendered.map_err(|error| {
-            failed(if error.is_unknown() { State::Unknown } else { State::NonCompliant }, &error)
+            failed(
+                if error.is_unknown() {
+                    State::Unknown
+                } else {
+                    State::NonCompliant
+                },
+                &error,
+            )
         })?;
         if let Some(first) = absent.first()
             && self.policy.enforces()
             && output(&rendered.value).is_some_and(has_missing_value)
         {
-            return Err(failed(State::NonCompliant, &format!("{first} was not found, and left \"<no value>\" in the object")));
+            return Err(failed(
+                State::NonCompliant,
+                &format!("{first} was not found, and left \"<no value>\" in the object"),
+            ));
         }
         for absence in absent {
-            self.out.complete = false;
-            let object = if rendered.effects.sensitive { format!("a {}", absence.resource.kind) } else { absence.to_string() };
-            let missing = Missing { template: index, object };
+            let object = if rendered.effects.sensitive {
+                format!("a {}", absence.resource.kind)
+            } else {
+                absence.to_string()
+            };
+            let missing = Missing {
+                template: index,
+                object,
+            };
             if self.out.missing.last() != Some(&missing) {
                 self.out.missing.push(missing);
             }
@@ -188,12 +262,20 @@ impl Expander<'_> {
         let declares = |target: &Target| {
             let spec = &target.definition.body["spec"];
             if absence.name.is_empty() {
-                target.resource.kind == "CustomResourceDefinition" && spec["group"] == *group && spec["names"]["kind"] == *kind
+                target.resource.kind == "CustomResourceDefinition"
+                    && spec["group"] == *group
+                    && spec["names"]["kind"] == *kind
             } else {
-                target.resource.is(group, kind) && *target.namespace == absence.namespace && *target.name == absence.name
+                target.resource.is(group, kind)
+                    && *target.namespace == absence.namespace
+                    && *target.name == absence.name
             }
         };
-        let mut declared = self.out.targets.iter().filter(|target| target.enforce && target.claim == Claim::Declared);
+        let mut declared = self
+            .out
+            .targets
+            .iter()
+            .filter(|target| target.enforce && target.claim == Claim::Declared);
         declared.any(declares)
             || self.waiting.iter().any(|(_, resource, name)| {
                 resource.is(group, kind) && name.as_ref().is_none_or(|name| **name == absence.name)
@@ -209,9 +291,18 @@ impl Expander<'_> {
         };
         if let Some((from, cause)) = held {
             let why = format!("held back until the template at index {cause} resolves");
-            let kept = self.out.targets.partition_point(|target| target.template < from);
+            let kept = self
+                .out
+                .targets
+                .partition_point(|target| target.template < from);
             for target in self.out.targets.split_off(kept) {
-                self.out.findings.push(target.finding(Outcome::Other).saying(State::Unknown, "Held back", why.clone()));
+                self.out
+                    .findings
+                    .push(target.finding(Outcome::Other).saying(
+                        State::Unknown,
+                        "Held back",
+                        why.clone(),
+                    ));
             }
         }
         self.out

@@ -44,14 +44,46 @@ impl Outcome {
     /// The reason for the object, the reason for its template, and the message's phrase.
     pub fn words(self) -> [&'static str; 3] {
         match self {
-            Self::Matches => ["Resource found as expected", "K8s `must have` object already exists", "found as specified"],
-            Self::Created => ["K8s creation success", "K8s creation success", "was created successfully"],
-            Self::Updated => ["K8s update success", "K8s update success", "was updated successfully"],
-            Self::Deleted => ["K8s deletion success", "K8s deletion success", "was deleted successfully"],
-            Self::NotFound => ["Resource not found but should exist", NOT_AS_REQUIRED, "not found"],
-            Self::Mismatch => ["Resource found but does not match", NOT_AS_REQUIRED, "found but not as specified"],
-            Self::AbsentAsRequired => ["Resource not found as expected", "K8s `must not have` object already missing", "missing as expected"],
-            Self::Present => ["Resource found but should not exist", "K8s has a `must not have` object", "found"],
+            Self::Matches => [
+                "Resource found as expected",
+                "K8s `must have` object already exists",
+                "found as specified",
+            ],
+            Self::Created => [
+                "K8s creation success",
+                "K8s creation success",
+                "was created successfully",
+            ],
+            Self::Updated => [
+                "K8s update success",
+                "K8s update success",
+                "was updated successfully",
+            ],
+            Self::Deleted => [
+                "K8s deletion success",
+                "K8s deletion success",
+                "was deleted successfully",
+            ],
+            Self::NotFound => [
+                "Resource not found but should exist",
+                NOT_AS_REQUIRED,
+                "not found",
+            ],
+            Self::Mismatch => [
+                "Resource found but does not match",
+                NOT_AS_REQUIRED,
+                "found but not as specified",
+            ],
+            Self::AbsentAsRequired => [
+                "Resource not found as expected",
+                "K8s `must not have` object already missing",
+                "missing as expected",
+            ],
+            Self::Present => [
+                "Resource found but should not exist",
+                "K8s has a `must not have` object",
+                "found",
+            ],
             Self::Other | Self::Skipped | Self::NothingMatched => [""; 3],
         }
     }
@@ -90,7 +122,13 @@ struct Detail {
 const MAX_TEXT_BYTES: usize = 4096;
 
 impl Finding {
-    pub(super) fn new(template: u32, resource: &Arc<Resource>, namespace: &Arc<str>, name: &Arc<str>, outcome: Outcome) -> Self {
+    pub(super) fn new(
+        template: u32,
+        resource: &Arc<Resource>,
+        namespace: &Arc<str>,
+        name: &Arc<str>,
+        outcome: Outcome,
+    ) -> Self {
         Self {
             template,
             state: std::cmp::Reverse(outcome.state()),
@@ -105,8 +143,17 @@ impl Finding {
 
     /// Sorts ahead of every finding of this template.
     pub(super) fn first_of(template: u32) -> Self {
-        let finding = Self::new(template, &Arc::default(), &Arc::default(), &Arc::default(), Outcome::Matches);
-        Self { state: std::cmp::Reverse(State::NonCompliant), ..finding }
+        let finding = Self::new(
+            template,
+            &Arc::default(),
+            &Arc::default(),
+            &Arc::default(),
+            Outcome::Matches,
+        );
+        Self {
+            state: std::cmp::Reverse(State::NonCompliant),
+            ..finding
+        }
     }
 
     /// The same object, with a verdict in words of its own.
@@ -161,12 +208,19 @@ impl Finding {
         match (self.outcome, &self.detail) {
             (Outcome::Other, Some(detail)) => detail.message.clone(),
             (Outcome::Skipped, _) => {
-                format!("All objects of kind {kind} were skipped by the `skipObject` template function")
+                format!(
+                    "All objects of kind {kind} were skipped by the `skipObject` template function"
+                )
             }
             (Outcome::NothingMatched, _) => {
                 format!("No objects of kind {kind} were matched from the policy objectSelector")
             }
-            (outcome, _) => sentence(&self.resource.plural, &[self.name()], outcome, &[self.namespace()]),
+            (outcome, _) => sentence(
+                &self.resource.plural,
+                &[self.name()],
+                outcome,
+                &[self.namespace()],
+            ),
         }
     }
 

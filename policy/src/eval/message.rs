@@ -27,7 +27,12 @@ pub struct TemplateResult {
 }
 
 /// `configmaps [a, b] not found in namespace shop`.
-pub(super) fn sentence(plural: &str, names: &[&str], outcome: Outcome, namespaces: &[&str]) -> String {
+pub(super) fn sentence(
+    plural: &str,
+    names: &[&str],
+    outcome: Outcome,
+    namespaces: &[&str],
+) -> String {
     let names = match names {
         [""] => String::new(),
         names => format!(" [{}]", names.join(", ")),
@@ -44,15 +49,25 @@ pub(super) fn sentence(plural: &str, names: &[&str], outcome: Outcome, namespace
 fn sentences(findings: &[&Finding]) -> Vec<String> {
     let mut namespaces_of: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
     for finding in findings {
-        namespaces_of.entry(finding.name()).or_default().insert(finding.namespace());
+        namespaces_of
+            .entry(finding.name())
+            .or_default()
+            .insert(finding.namespace());
     }
     let mut groups: BTreeMap<_, Vec<&str>> = BTreeMap::new();
     for (name, namespaces) in namespaces_of {
-        let key = (namespaces.len(), Vec::from_iter(namespaces), name.is_empty());
+        let key = (
+            namespaces.len(),
+            Vec::from_iter(namespaces),
+            name.is_empty(),
+        );
         groups.entry(key).or_default().push(name);
     }
     let (plural, outcome) = (&findings[0].resource.plural, findings[0].outcome);
-    groups.iter().map(|((_, namespaces, _), names)| sentence(plural, names, outcome, namespaces)).collect()
+    groups
+        .iter()
+        .map(|((_, namespaces, _), names)| sentence(plural, names, outcome, namespaces))
+        .collect()
 }
 
 fn condition_type(state: State) -> &'static str {
@@ -79,7 +94,9 @@ impl Tally {
         document["status"] = json!({"compliant": state});
         if custom.reads_status {
             document["status"]["compliancyDetails"] = self.results(policy).map(detail).collect();
-            let compliant = self.findings().filter(|finding| finding.state() == State::Compliant);
+            let compliant = self
+                .findings()
+                .filter(|finding| finding.state() == State::Compliant);
             let related = self.violations().chain(compliant).take(MAX_RELATED_OBJECTS);
             let related = related.filter(|finding| !finding.resource.plural.is_empty());
             document["status"]["relatedObjects"] = related
@@ -98,7 +115,10 @@ impl Tally {
 
     fn default_message(&self, policy: &CompiledPolicy) -> String {
         let mut message = self.state().to_string();
-        for result in self.results(policy).filter(|result| !result.message.is_empty()) {
+        for result in self
+            .results(policy)
+            .filter(|result| !result.message.is_empty())
+        {
             message.extend(["; ", condition_type(result.state), " - ", &result.message]);
             if message.len() > MAX_MESSAGE_BYTES {
                 break;
@@ -116,13 +136,21 @@ impl Tally {
 
     /// Only the findings in the template's worst state are told.
     fn result(&self, index: u32) -> TemplateResult {
-        let mut findings = self.starting_at(index).take_while(|f| f.template() == index).peekable();
+        let mut findings = self
+            .starting_at(index)
+            .take_while(|f| f.template() == index)
+            .peekable();
         let Some(&first) = findings.peek() else {
             let (reason, message) = Default::default();
-            return TemplateResult { state: State::Compliant, reason, message };
+            return TemplateResult {
+                state: State::Compliant,
+                reason,
+                message,
+            };
         };
         let mut told = findings.take_while(|finding| {
-            finding.state() == first.state() && (finding.outcome < Outcome::Skipped || *finding == first)
+            finding.state() == first.state()
+                && (finding.outcome < Outcome::Skipped || *finding == first)
         });
         let findings: Vec<_> = told.by_ref().take(MAX_FINDINGS_TOLD).collect();
         let (mut reasons, mut parts) = (Vec::new(), Vec::new());
@@ -133,14 +161,23 @@ impl Tally {
             } else {
                 reasons.extend(group.iter().map(|finding| finding.reason()));
                 let mut bytes = 0;
-                parts.extend(group.iter().map(|finding| finding.message()).unique().take_while(|part| {
-                    bytes += part.len();
-                    bytes - part.len() <= MAX_MESSAGE_BYTES
-                }));
+                parts.extend(
+                    group
+                        .iter()
+                        .map(|finding| finding.message())
+                        .unique()
+                        .take_while(|part| {
+                            bytes += part.len();
+                            bytes - part.len() <= MAX_MESSAGE_BYTES
+                        }),
+                );
             }
         }
         let mut message = parts.join("; ");
-        if told.next().is_some_and(|next| next.outcome < Outcome::Other || !parts.contains(&next.message())) {
+        if told
+            .next()
+            .is_some_and(|next| next.outcome < Outcome::Other || !parts.contains(&next.message()))
+        {
             message.push_str(TRUNCATED);
         }
         TemplateResult {
@@ -151,7 +188,13 @@ impl Tally {
     }
 }
 
-fn detail(TemplateResult { state, reason, message }: TemplateResult) -> Value {
+fn detail(
+    TemplateResult {
+        state,
+        reason,
+        message,
+    }: TemplateResult,
+) -> Value {
     let condition = json!({"type": condition_type(state), "status": "True", "reason": reason, "message": message});
     json!({"Compliant": state, "Validity": {}, "conditions": [condition]})
 }
@@ -169,6 +212,8 @@ fn related_object(finding: &Finding, view: &dyn ClusterView) -> Value {
             "metadata": {"name": if name.is_empty() { "-" } else { name }, "namespace": namespace},
         }),
     };
-    let properties = finding.diff().map_or_else(|| json!({}), |diff| json!({"diff": diff}));
+    let properties = finding
+        .diff()
+        .map_or_else(|| json!({}), |diff| json!({"diff": diff}));
     json!({"object": object, "compliant": finding.state(), "reason": finding.reason(), "properties": properties})
 }

@@ -11,7 +11,9 @@ use super::{
     entry::{Entry, Source, untyped_identity},
 };
 use crate::{
-    configuration::{ByVerdict, ComplianceType, ConfigurationPolicy, ObjectTemplate, RemediationAction, Severity},
+    configuration::{
+        ByVerdict, ComplianceType, ConfigurationPolicy, ObjectTemplate, RemediationAction, Severity,
+    },
     selector::NamespaceSelector,
 };
 
@@ -84,35 +86,66 @@ impl CompiledPolicy {
     fn compile(document: &Value, stage: Stage) -> Result<Self, Error> {
         let ConfigurationPolicy { spec, .. } = serde_path_to_error::deserialize(document)
             .map_err(|error| invalid(error.path(), error.inner()))?;
-        let annotation = |key| document["metadata"]["annotations"][key].as_str().unwrap_or_default();
-        let templates = !matches!(annotation(DISABLE_TEMPLATES), "1" | "t" | "T" | "true" | "True" | "TRUE");
+        let annotation = |key| {
+            document["metadata"]["annotations"][key]
+                .as_str()
+                .unwrap_or_default()
+        };
+        let templates = !matches!(
+            annotation(DISABLE_TEMPLATES),
+            "1" | "t" | "T" | "true" | "True" | "TRUE"
+        );
         let sensitive = annotation(SENSITIVE_ANNOTATION) == "true";
         let body = match (spec.object_templates, spec.object_templates_raw) {
             (Some(entries), None) => Body::Entries(
-                (0..).zip(entries).map(|(index, entry)| compile_entry(index, entry, stage, templates, sensitive)).try_collect()?,
+                (0..)
+                    .zip(entries)
+                    .map(|(index, entry)| compile_entry(index, entry, stage, templates, sensitive))
+                    .try_collect()?,
             ),
             (None, Some(text)) if !templates || stage.defers(&text) => Body::Yaml(text),
             (None, Some(text)) => Body::Raw(
-                RawTemplate::parse(&text).map_err(|error| unparsable("spec.object-templates-raw", &error, sensitive))?,
+                RawTemplate::parse(&text)
+                    .map_err(|error| unparsable("spec.object-templates-raw", &error, sensitive))?,
             ),
             _ => {
-                return Err(invalid("spec", "exactly one of object-templates and object-templates-raw is required"));
+                return Err(invalid(
+                    "spec",
+                    "exactly one of object-templates and object-templates-raw is required",
+                ));
             }
         };
-        let intervals = by_verdict("evaluationInterval", spec.evaluation_interval, stage, parse_interval)?;
+        let intervals = by_verdict(
+            "evaluationInterval",
+            spec.evaluation_interval,
+            stage,
+            parse_interval,
+        )?;
         let messages = by_verdict("customMessage", spec.custom_message, stage, |text| {
             let template = MessageTemplate::parse(text).map_err(|error| error.to_string())?;
-            Ok(CustomMessage { template, reads_status: text.contains("Policy") })
+            Ok(CustomMessage {
+                template,
+                reads_status: text.contains("Policy"),
+            })
         })?;
-        let mut shown = if messages.iter().any(Option::is_some) { document.clone() } else { Value::Null };
+        let mut shown = if messages.iter().any(Option::is_some) {
+            document.clone()
+        } else {
+            Value::Null
+        };
         if sensitive && let Some(Value::Object(spec)) = shown.get_mut("spec") {
             spec.retain(|key, _| !key.starts_with("object-templates"));
         }
         Ok(Self {
-            name: document["metadata"]["name"].as_str().unwrap_or_default().into(),
+            name: document["metadata"]["name"]
+                .as_str()
+                .unwrap_or_default()
+                .into(),
             body: Arc::new(body),
             sensitive,
-            selector: spec.namespace_selector.filter(|selector| !selector.is_empty()),
+            selector: spec
+                .namespace_selector
+                .filter(|selector| !selector.is_empty()),
             enforce: spec.remediation_action == Some(RemediationAction::Enforce),
             prune: spec.prune_object_behavior.unwrap_or(Prune::None),
             severity: spec.severity,
@@ -124,7 +157,11 @@ impl CompiledPolicy {
 
     /// The same policy for one look at a cluster: it only informs, and needs no watch.
     pub fn inspecting(self) -> Self {
-        Self { enforce: false, intervals: [Interval::Every(Duration::from_secs(3600)); 2], ..self }
+        Self {
+            enforce: false,
+            intervals: [Interval::Every(Duration::from_secs(3600)); 2],
+            ..self
+        }
     }
 
     pub fn enforces(&self) -> bool {
@@ -141,7 +178,11 @@ impl CompiledPolicy {
     }
 
     pub fn is_templated(&self) -> bool {
-        self.entries().is_none_or(|entries| entries.iter().any(|entry| matches!(entry.source, Source::Rendered { .. })))
+        self.entries().is_none_or(|entries| {
+            entries
+                .iter()
+                .any(|entry| matches!(entry.source, Source::Rendered { .. }))
+        })
     }
 
     /// The interval that follows this verdict.
@@ -151,14 +192,33 @@ impl CompiledPolicy {
 
     /// `None` if it selects nothing by construction, or every template names its namespace.
     pub fn namespace_selector(&self) -> Option<&NamespaceSelector> {
-        let usable = |entries: &[Entry]| entries.iter().any(|entry| entry.namespace.literal().is_none());
-        self.selector.as_ref().filter(|_| self.entries().is_none_or(usable))
+        let usable = |entries: &[Entry]| {
+            entries
+                .iter()
+                .any(|entry| entry.namespace.literal().is_none())
+        };
+        self.selector
+            .as_ref()
+            .filter(|_| self.entries().is_none_or(usable))
     }
 
     /// `None` for a raw policy, whose kinds are known only once it is rendered.
     pub fn declared_kinds(&self) -> Option<Vec<GroupKind>> {
-        let kinds = self.entries()?.iter().map(|entry| &entry.kind).filter(|kind| !kind.kind.is_empty());
-        Some(kinds.map(|kind| GroupKind { group: kind.group.clone(), kind: kind.kind.clone() }).sorted().dedup().collect())
+        let kinds = self
+            .entries()?
+            .iter()
+            .map(|entry| &entry.kind)
+            .filter(|kind| !kind.kind.is_empty());
+        Some(
+            kinds
+                .map(|kind| GroupKind {
+                    group: kind.group.clone(),
+                    kind: kind.kind.clone(),
+                })
+                .sorted()
+                .dedup()
+                .collect(),
+        )
     }
 
     fn entries(&self) -> Option<&[Entry]> {
@@ -169,7 +229,9 @@ impl CompiledPolicy {
     }
 
     pub(super) fn declared_entries(&self) -> u32 {
-        self.entries().and_then(<[_]>::last).map_or(0, |entry| entry.index + 1)
+        self.entries()
+            .and_then(<[_]>::last)
+            .map_or(0, |entry| entry.index + 1)
     }
 
     pub(super) fn needs_watches(&self) -> bool {
@@ -204,27 +266,47 @@ impl Stage {
 }
 
 fn invalid(path: impl ToString, message: impl ToString) -> Error {
-    Error { path: path.to_string(), message: message.to_string() }
+    Error {
+        path: path.to_string(),
+        message: message.to_string(),
+    }
 }
 
 /// A parse error can quote the source, into which the hub may have rendered a secret.
 fn unparsable(path: &str, error: &muster_template::Error, sensitive: bool) -> Error {
     match sensitive {
-        true => invalid(path, "the template does not parse once the hub has rendered a Secret into it"),
+        true => invalid(
+            path,
+            "the template does not parse once the hub has rendered a Secret into it",
+        ),
         false => invalid(path, error),
     }
 }
 
-fn compile_entry(index: u32, entry: ObjectTemplate, stage: Stage, templates: bool, sensitive: bool) -> Result<Entry, Error> {
+fn compile_entry(
+    index: u32,
+    entry: ObjectTemplate,
+    stage: Stage,
+    templates: bool,
+    sensitive: bool,
+) -> Result<Entry, Error> {
     let path = |field: &str| format!("spec.object-templates[{index}].{field}");
     if entry.metadata_compliance_type == Some(ComplianceType::MustNotHave) {
-        return Err(invalid(path("metadataComplianceType"), "expected musthave or mustonlyhave"));
+        return Err(invalid(
+            path("metadataComplianceType"),
+            "expected musthave or mustonlyhave",
+        ));
     }
     if let Some(key) = untyped_identity(&entry.object_definition) {
-        return Err(invalid(path(&format!("objectDefinition.metadata.{key}")), "expected a string: put it in quotes"));
+        return Err(invalid(
+            path(&format!("objectDefinition.metadata.{key}")),
+            "expected a string: put it in quotes",
+        ));
     }
-    let deferred = stage == Stage::Authored && stage.defers(&Value::Object(entry.object_definition.clone()).to_string());
-    Entry::new(index, entry, templates && !deferred, sensitive).map_err(|error| unparsable(&path("objectDefinition"), &error, sensitive))
+    let deferred = stage == Stage::Authored
+        && stage.defers(&Value::Object(entry.object_definition.clone()).to_string());
+    Entry::new(index, entry, templates && !deferred, sensitive)
+        .map_err(|error| unparsable(&path("objectDefinition"), &error, sensitive))
 }
 
 fn by_verdict<T>(
@@ -233,12 +315,21 @@ fn by_verdict<T>(
     stage: Stage,
     parse: impl Fn(&str) -> Result<T, String>,
 ) -> Result<[Option<T>; 2], Error> {
-    let ByVerdict { compliant, noncompliant } = setting.unwrap_or_default();
+    let ByVerdict {
+        compliant,
+        noncompliant,
+    } = setting.unwrap_or_default();
     let parse = |verdict: &str, text: Option<String>| {
         let text = text.filter(|text| !text.is_empty() && !stage.defers(text));
-        text.as_deref().map(&parse).transpose().map_err(|error| invalid(format!("spec.{field}.{verdict}"), error))
+        text.as_deref()
+            .map(&parse)
+            .transpose()
+            .map_err(|error| invalid(format!("spec.{field}.{verdict}"), error))
     };
-    Ok([parse("compliant", compliant)?, parse("noncompliant", noncompliant)?])
+    Ok([
+        parse("compliant", compliant)?,
+        parse("noncompliant", noncompliant)?,
+    ])
 }
 
 fn parse_interval(text: &str) -> Result<Interval, String> {
@@ -248,7 +339,11 @@ fn parse_interval(text: &str) -> Result<Interval, String> {
     match (text, text.parse::<jiff::SignedDuration>()) {
         ("watch", _) => Ok(Interval::Watch),
         ("never", _) => Ok(Interval::Never),
-        (_, Ok(duration)) if is_go_syntax => Ok(Interval::Every(duration.unsigned_abs().max(SHORTEST))),
-        _ => Err(format!("expected watch, never or a duration such as 1h30m, not {text:?}")),
+        (_, Ok(duration)) if is_go_syntax => {
+            Ok(Interval::Every(duration.unsigned_abs().max(SHORTEST)))
+        }
+        _ => Err(format!(
+            "expected watch, never or a duration such as 1h30m, not {text:?}"
+        )),
     }
 }

@@ -35,7 +35,10 @@ pub(super) struct Reads<'a> {
 
 impl<'a> Reads<'a> {
     pub fn new(view: &'a dyn ClusterView) -> Self {
-        Self { view, absent: RefCell::default() }
+        Self {
+            view,
+            absent: RefCell::default(),
+        }
     }
 
     pub fn into_absent(self) -> Vec<Absence> {
@@ -43,11 +46,20 @@ impl<'a> Reads<'a> {
     }
 
     fn note(&self, resource: Arc<Resource>, namespace: &str, name: &str) {
-        self.absent.borrow_mut().push(Absence { resource, namespace: namespace.to_owned(), name: name.to_owned() });
+        self.absent.borrow_mut().push(Absence {
+            resource,
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+        });
     }
 
     /// The kind, and the namespace as far as it applies to the kind.
-    fn locate<'n>(&self, api_version: &str, kind: &str, namespace: &'n str) -> Result<(Arc<Resource>, &'n str), HostError> {
+    fn locate<'n>(
+        &self,
+        api_version: &str,
+        kind: &str,
+        namespace: &'n str,
+    ) -> Result<(Arc<Resource>, &'n str), HostError> {
         match self.view.resource(api_version, kind) {
             Lookup::Found(resource) => {
                 let namespace = if resource.namespaced { namespace } else { "" };
@@ -55,7 +67,9 @@ impl<'a> Reads<'a> {
             }
             Lookup::Absent => {
                 self.note(Arc::new(Resource::named(api_version, kind)), "", "");
-                Err(HostError::Refused(format!("the cluster does not serve the kind {kind} in {api_version}")))
+                Err(HostError::Refused(format!(
+                    "the cluster does not serve the kind {kind} in {api_version}"
+                )))
             }
             Lookup::Unknown(why) => Err(HostError::Unknown(why)),
         }
@@ -63,10 +77,18 @@ impl<'a> Reads<'a> {
 }
 
 impl Host for Reads<'_> {
-    fn get(&self, api_version: &str, kind: &str, namespace: &str, name: &str) -> Result<Option<Value>, HostError> {
+    fn get(
+        &self,
+        api_version: &str,
+        kind: &str,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<Value>, HostError> {
         let (resource, namespace) = self.locate(api_version, kind, namespace)?;
         if resource.namespaced && namespace.is_empty() {
-            return Err(HostError::Refused(format!("a {kind} can be read by name only with its namespace")));
+            return Err(HostError::Refused(format!(
+                "a {kind} can be read by name only with its namespace"
+            )));
         }
         match self.view.get(&resource, namespace, name) {
             Lookup::Found(object) => Ok(Some(object)),
@@ -78,10 +100,20 @@ impl Host for Reads<'_> {
         }
     }
 
-    fn list(&self, api_version: &str, kind: &str, namespace: &str, label_selector: &str) -> Result<Vec<Value>, HostError> {
+    fn list(
+        &self,
+        api_version: &str,
+        kind: &str,
+        namespace: &str,
+        label_selector: &str,
+    ) -> Result<Vec<Value>, HostError> {
         let (resource, namespace) = self.locate(api_version, kind, namespace)?;
         // The parser's error would quote the selector, which may have come from a Secret.
-        let labels: LabelSelector = label_selector.parse().map_err(|_| HostError::Refused("the label selector is invalid".to_owned()))?;
-        self.view.list(&resource, namespace, &labels).map_err(HostError::Unknown)
+        let labels: LabelSelector = label_selector
+            .parse()
+            .map_err(|_| HostError::Refused("the label selector is invalid".to_owned()))?;
+        self.view
+            .list(&resource, namespace, &labels)
+            .map_err(HostError::Unknown)
     }
 }

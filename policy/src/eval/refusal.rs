@@ -31,7 +31,9 @@ const HARMLESS: [&str; 7] = [
 impl ApiError {
     /// Whether authorization refused the request, and not admission.
     pub fn is_missing_right(&self) -> bool {
-        self.code == 403 && self.message.contains(" cannot ") && self.message.contains(" resource \"")
+        self.code == 403
+            && self.message.contains(" cannot ")
+            && self.message.contains(" resource \"")
     }
 
     pub(super) fn is_invalid(&self) -> bool {
@@ -46,15 +48,30 @@ impl ApiError {
         }
         let fields = self.causes.iter().map(|cause| cause.field.as_str());
         let fields = fields.filter(|field| !field.is_empty() && !field.contains([' ', '"']));
-        let hints = HARMLESS.into_iter().filter(|hint| self.message.contains(hint));
-        let facts: String = fields.chain(hints).unique().flat_map(|fact| [", ", fact]).collect();
-        let by = self.refuser().map(|name| format!(" by {name}")).unwrap_or_default();
-        format!("refused{by} with status {}{facts}; the server's message is hidden because it may quote a secret", self.code)
+        let hints = HARMLESS
+            .into_iter()
+            .filter(|hint| self.message.contains(hint));
+        let facts: String = fields
+            .chain(hints)
+            .unique()
+            .flat_map(|fact| [", ", fact])
+            .collect();
+        let by = self
+            .refuser()
+            .map(|name| format!(" by {name}"))
+            .unwrap_or_default();
+        format!(
+            "refused{by} with status {}{facts}; the server's message is hidden because it may quote a secret",
+            self.code
+        )
     }
 
     /// The admission webhook or policy that the server itself names.
     pub(super) fn refuser(&self) -> Option<&str> {
-        let starts = [("admission webhook \"", '"'), ("ValidatingAdmissionPolicy '", '\'')];
+        let starts = [
+            ("admission webhook \"", '"'),
+            ("ValidatingAdmissionPolicy '", '\''),
+        ];
         let (start, prefix, quote) = starts
             .into_iter()
             .filter_map(|(prefix, quote)| Some((self.message.find(prefix)?, prefix, quote)))

@@ -31,7 +31,13 @@ struct Site<'a> {
 
 impl Site<'_> {
     fn finding(self, namespace: &Arc<str>, name: &str, outcome: Outcome) -> Finding {
-        Finding::new(self.entry.index, self.resource, namespace, &name.into(), outcome)
+        Finding::new(
+            self.entry.index,
+            self.resource,
+            namespace,
+            &name.into(),
+            outcome,
+        )
     }
 }
 
@@ -46,24 +52,49 @@ fn name_of(object: &Value) -> &str {
     object["metadata"]["name"].as_str().unwrap_or_default()
 }
 
-fn deselected(field: &str, selector: &str) -> Problem {
-    let message = format!("The object definition's {field} must match the result from the {selector} selector after template resolution");
-    Problem::Invalid(TEMPLATE_ERROR, message)
+const MISSING_NAMESPACE: &str = "K8s missing namespace";
+
+fn mismatch_with(field: &str, selector: &str) -> String {
+    format!(
+        "The object definition's {field} must match the result from the {selector} selector after template resolution"
+    )
 }
 
-fn no_namespace(entry: &Entry, name: Option<&Arc<str>>, from: &str) -> Problem {
-    let name = name.filter(|name| !name.is_empty()).map(|name| format!(" {name}")).unwrap_or_default();
-    let message = format!("namespaced object{name} of kind {} has no namespace specified {from}", entry.kind.kind);
-    Problem::Invalid("K8s missing namespace", message)
+fn deselected(field: &str, selector: &str) -> Problem {
+    Problem::Invalid(TEMPLATE_ERROR, mismatch_with(field, selector))
+}
+
+fn no_namespace(entry: &Entry, name: Option<&Arc<str>>, from: &str) -> String {
+    let name = name
+        .filter(|name| !name.is_empty())
+        .map(|name| format!(" {name}"))
+        .unwrap_or_default();
+    format!(
+        "namespaced object{name} of kind {} has no namespace specified {from}",
+        entry.kind.kind
+    )
+}
+
+fn nothing_selected(entry: &Entry) -> String {
+    no_namespace(
+        entry,
+        entry.name.literal(),
+        "from the policy namespaceSelector nor the object metadata",
+    )
 }
 
 impl Expander<'_> {
     pub fn entry(&mut self, entry: &Entry) -> Result<(), Problem> {
-        let follows_selector = self.policy.selector.is_some() && entry.namespace.literal().is_none();
+        let follows_selector =
+            self.policy.selector.is_some() && entry.namespace.literal().is_none();
         if let Unit::Namespace(namespace) = self.unit {
             // The policy's own unit reports a kind that cannot be used, once for all namespaces.
             return match follows_selector.then(|| self.resource(entry)) {
-                Some(Ok(resource)) if resource.namespaced => self.site(Site { entry, resource: &resource, namespace: Some(namespace) }),
+                Some(Ok(resource)) if resource.namespaced => self.site(Site {
+                    entry,
+                    resource: &resource,
+                    namespace: Some(namespace),
+                }),
                 Some(Err(_)) => {
                     self.out.complete = false;
                     Ok(())
@@ -75,20 +106,35 @@ impl Expander<'_> {
             Ok(resource) => resource,
             Err(Problem::Invalid(..)) if self.skips_everywhere(entry, follows_selector) => {
                 self.out.complete = false;
-                let skipped = Site { entry, resource: &entry.kind, namespace: None };
-                self.out.findings.push(skipped.finding(&Arc::default(), "", Outcome::Skipped));
+                let skipped = Site {
+                    entry,
+                    resource: &entry.kind,
+                    namespace: None,
+                };
+                self.out
+                    .findings
+                    .push(skipped.finding(&Arc::default(), "", Outcome::Skipped));
                 return Ok(());
             }
             Err(problem) => return Err(problem),
         };
-        let site = Site { entry, resource: &resource, namespace: None };
+        let site = Site {
+            entry,
+            resource: &resource,
+            namespace: None,
+        };
         match &entry.namespace {
-            Field::Literal(_) if !resource.namespaced && self.policy.selector.is_some() => Err(deselected("namespace", "namespace")),
+            Field::Literal(_) if !resource.namespaced && self.policy.selector.is_some() => {
+                Err(deselected("namespace", "namespace"))
+            }
             _ if !resource.namespaced => self.site(site),
-            Field::Literal(namespace) => self.site(Site { namespace: Some(namespace), ..site }),
+            Field::Literal(namespace) => self.site(Site {
+                namespace: Some(namespace),
+                ..site
+            }),
             _ if follows_selector => self.selection(site),
             Field::Templated => self.site(site),
-            Field::Empty => Err(Self::nothing_selected(entry)),
+            Field::Empty => Err(Problem::Invalid(MISSING_NAMESPACE, nothing_selected(entry))),
         }
     }
 
@@ -99,7 +145,10 @@ impl Expander<'_> {
                 "The kind and apiVersion fields are required on the object template at index {} in policy {}",
                 entry.index, self.policy.name
             );
-            return Err(Problem::Invalid("K8s decode object definition error", message));
+            return Err(Problem::Invalid(
+                "K8s decode object definition error",
+                message,
+            ));
         }
         match self.view.resource(&api_version, kind) {
             Lookup::Found(resource) if !resource.watchable && self.policy.needs_watches() => {
@@ -122,15 +171,27 @@ impl Expander<'_> {
 
     /// A template may use `skipObject` to stand down on clusters that lack its kind.
     fn skips_everywhere(&self, entry: &Entry, follows_selector: bool) -> bool {
-        let Source::Rendered { template, may_skip: true } = &entry.source else {
+        let Source::Rendered {
+            template,
+            may_skip: true,
+        } = &entry.source
+        else {
             return false;
         };
         let skips = |namespace: Option<&str>| {
-            let context = ObjectContext { namespace, name: entry.name.literal().map(|name| &**name), object: Some(&json!({})) };
-            template.render(&context, &Reads::new(self.view)).is_ok_and(|rendered| rendered.value.is_none())
+            let context = ObjectContext {
+                namespace,
+                name: entry.name.literal().map(|name| &**name),
+                object: Some(&json!({})),
+            };
+            template
+                .render(&context, &Reads::new(self.view))
+                .is_ok_and(|rendered| rendered.value.is_none())
         };
         if follows_selector && template.uses(Variable::ObjectNamespace) {
-            self.view.selected().is_ok_and(|all| all.iter().all(|namespace| skips(Some(namespace))))
+            self.view
+                .selected()
+                .is_ok_and(|all| all.iter().all(|namespace| skips(Some(namespace))))
         } else {
             skips(entry.namespace.literal().map(|namespace| &**namespace))
         }
@@ -143,25 +204,40 @@ impl Expander<'_> {
         } else {
             let selected = self.view.selected().map_err(Problem::Unseen)?;
             for namespace in &selected {
-                self.site(Site { namespace: Some(&namespace.as_str().into()), ..site })?;
+                self.site(Site {
+                    namespace: Some(&namespace.as_str().into()),
+                    ..site
+                })?;
             }
             !selected.is_empty()
         };
-        match self.policy.selector.as_ref().and_then(|selector| selector.member_roll.as_ref()) {
+        match self
+            .policy
+            .selector
+            .as_ref()
+            .and_then(|selector| selector.member_roll.as_ref())
+        {
             _ if any => Ok(()),
             Some(roll) => {
                 let finding = site.finding(&Arc::default(), "", Outcome::Other);
-                let message = format!("no namespace of the roll {roll} is selected, so there are no {} to check", site.resource.plural);
-                self.out.findings.push(finding.saying(State::Compliant, "No members", message));
+                let message = format!(
+                    "no namespace of the roll {roll} is selected, so there are no {} to check",
+                    site.resource.plural
+                );
+                self.out
+                    .findings
+                    .push(finding.saying(State::Compliant, "No members", message));
                 Ok(())
             }
-            None if site.entry.namespace == Field::Templated => Err(deselected("namespace", "namespace")),
-            None => Err(Self::nothing_selected(site.entry)),
+            None if site.entry.namespace == Field::Templated => Err(Problem::NoneSelected(
+                TEMPLATE_ERROR,
+                mismatch_with("namespace", "namespace"),
+            )),
+            None => Err(Problem::NoneSelected(
+                MISSING_NAMESPACE,
+                nothing_selected(site.entry),
+            )),
         }
-    }
-
-    fn nothing_selected(entry: &Entry) -> Problem {
-        no_namespace(entry, entry.name.literal(), "from the policy namespaceSelector nor the object metadata")
     }
 
     fn site(&mut self, site: Site) -> Result<(), Problem> {
@@ -178,16 +254,31 @@ impl Expander<'_> {
 
     fn note(&mut self, site: Site, outcome: Outcome) {
         let namespace = site.namespace.cloned().unwrap_or_default();
-        self.out.findings.push(site.finding(&namespace, "", outcome));
+        self.out
+            .findings
+            .push(site.finding(&namespace, "", outcome));
     }
 
-    fn target(&mut self, site: Site, Resolved { definition, namespace, name }: Resolved, claim: Claim) {
+    fn target(
+        &mut self,
+        site: Site,
+        Resolved {
+            definition,
+            namespace,
+            name,
+        }: Resolved,
+        claim: Claim,
+    ) {
         self.out.targets.push(Target {
             template: site.entry.index,
             resource: site.resource.clone(),
             namespace,
             name,
-            claim: if site.entry.forbids() { Claim::Forbidden } else { claim },
+            claim: if site.entry.forbids() {
+                Claim::Forbidden
+            } else {
+                claim
+            },
             enforce: self.policy.enforces(),
             definition,
         });
@@ -198,7 +289,13 @@ impl Expander<'_> {
         if site.resource.namespaced && site.namespace.is_none() {
             // Listing every namespace instead would reach objects that the policy never meant.
             return match self.resolve(site, None, None)? {
-                Some(resolved) => self.labelled(Site { namespace: Some(&resolved.namespace), ..site }, labels),
+                Some(resolved) => self.labelled(
+                    Site {
+                        namespace: Some(&resolved.namespace),
+                        ..site
+                    },
+                    labels,
+                ),
                 None => {
                     self.note(site, Outcome::Skipped);
                     Ok(())
@@ -206,15 +303,24 @@ impl Expander<'_> {
             };
         }
         let namespace = site.namespace.map_or("", |namespace| namespace);
-        let objects = self.view.list(site.resource, namespace, labels).map_err(Problem::Unseen)?;
+        let objects = self
+            .view
+            .list(site.resource, namespace, labels)
+            .map_err(Problem::Unseen)?;
         let before = self.out.targets.len();
-        let mut otherwise = if objects.is_empty() { Outcome::NothingMatched } else { Outcome::Skipped };
+        let mut otherwise = if objects.is_empty() {
+            Outcome::NothingMatched
+        } else {
+            Outcome::Skipped
+        };
         for object in &objects {
-            let Some(resolved) = self.resolve(site, Some(&name_of(object).into()), Some(object))? else {
+            let Some(resolved) = self.resolve(site, Some(&name_of(object).into()), Some(object))?
+            else {
                 continue;
             };
             let Definition { rules, body, .. } = &*resolved.definition;
-            if site.entry.forbids() && site.entry.name == Field::Empty && !rules.fits(body, object) {
+            if site.entry.forbids() && site.entry.name == Field::Empty && !rules.fits(body, object)
+            {
                 otherwise = Outcome::AbsentAsRequired;
             } else {
                 self.target(site, resolved, Claim::Matched);
@@ -227,11 +333,25 @@ impl Expander<'_> {
     }
 
     /// A definition without a name asks whether any object fits it, and never causes a write.
-    fn unnamed(&mut self, site: Site, Resolved { definition, namespace, .. }: &Resolved) -> Result<(), Problem> {
-        let objects = self.view.list(site.resource, namespace, &LabelSelector::default()).map_err(Problem::Unseen)?;
+    fn unnamed(
+        &mut self,
+        site: Site,
+        Resolved {
+            definition,
+            namespace,
+            ..
+        }: &Resolved,
+    ) -> Result<(), Problem> {
+        let objects = self
+            .view
+            .list(site.resource, namespace, &LabelSelector::default())
+            .map_err(Problem::Unseen)?;
         let exact = site.entry.options.compliance == ComplianceType::MustOnlyHave;
         let rules = Rules::new(&site.resource.group, &site.resource.kind, exact, exact);
-        let fitting: Vec<_> = objects.iter().filter(|object| rules.fits(&definition.body, object)).collect();
+        let fitting: Vec<_> = objects
+            .iter()
+            .filter(|object| rules.fits(&definition.body, object))
+            .collect();
         let outcome = match (site.entry.forbids(), &fitting[..]) {
             (true, []) => Outcome::AbsentAsRequired,
             (true, _) => Outcome::Present,
@@ -251,7 +371,10 @@ impl Expander<'_> {
             }
             (false, _) => Outcome::Matches,
         };
-        let names = fitting.iter().map(|object| name_of(object)).chain(fitting.is_empty().then_some(""));
+        let names = fitting
+            .iter()
+            .map(|object| name_of(object))
+            .chain(fitting.is_empty().then_some(""));
         self.out.findings.extend(names.map(|name| {
             let mut finding = site.finding(namespace, name, outcome);
             finding.sensitive = definition.sensitive;
@@ -261,17 +384,35 @@ impl Expander<'_> {
     }
 
     /// Renders the entry for one object. `None` if the template skips it.
-    fn resolve(&mut self, site: Site, name: Option<&Arc<str>>, object: Option<&Value>) -> Result<Option<Resolved>, Problem> {
-        let Site { entry, resource, namespace } = site;
+    fn resolve(
+        &mut self,
+        site: Site,
+        name: Option<&Arc<str>>,
+        object: Option<&Value>,
+    ) -> Result<Option<Resolved>, Problem> {
+        let Site {
+            entry,
+            resource,
+            namespace,
+        } = site;
         let template = match &entry.source {
             Source::Rendered { template, .. } => template,
             Source::Fixed(definition) => {
-                let (namespace, name) = (namespace.cloned().unwrap_or_default(), name.cloned().unwrap_or_default());
-                return Ok(Some(Resolved { definition: definition.clone(), namespace, name }));
+                let (namespace, name) = (
+                    namespace.cloned().unwrap_or_default(),
+                    name.cloned().unwrap_or_default(),
+                );
+                return Ok(Some(Resolved {
+                    definition: definition.clone(),
+                    namespace,
+                    name,
+                }));
             }
         };
         let fetched = match (name, object) {
-            (Some(name), None) if template.uses(Variable::Object) => Some(self.own_object(site, name)?),
+            (Some(name), None) if template.uses(Variable::Object) => {
+                Some(self.own_object(site, name)?)
+            }
             _ => None,
         };
         let context = ObjectContext {
@@ -279,36 +420,57 @@ impl Expander<'_> {
             name: name.map(|name| &**name),
             object: object.or(fetched.as_ref()),
         };
-        let rendered = self.render(entry.index, Option::as_ref, |host| template.render(&context, host))?;
+        let rendered = self.render(entry.index, Option::as_ref, |host| {
+            template.render(&context, host)
+        })?;
         let body = match rendered.value {
             None => return Ok(None),
             Some(Value::Object(body)) if untyped_identity(&body).is_none() => body,
             Some(_) => {
-                let message = "the rendered definition must be a map whose name and namespace are strings";
+                let message =
+                    "the rendered definition must be a map whose name and namespace are strings";
                 return Err(Problem::Invalid(TEMPLATE_ERROR, message.to_owned()));
             }
         };
-        let agreed = |key, given: Option<&Arc<str>>, selector| match (metadata_text(&body, key), given) {
-            (text, None) => Ok(text.into()),
-            (text, Some(given)) if text.is_empty() || text == &**given => Ok(given.clone()),
-            _ => Err(deselected(key, selector)),
-        };
+        let agreed =
+            |key, given: Option<&Arc<str>>, selector| match (metadata_text(&body, key), given) {
+                (text, None) => Ok(text.into()),
+                (text, Some(given)) if text.is_empty() || text == &**given => Ok(given.clone()),
+                _ => Err(deselected(key, selector)),
+            };
         let name: Arc<str> = agreed("name", name, "object")?;
-        let namespace = if resource.namespaced { agreed("namespace", namespace, "namespace")? } else { Arc::default() };
+        let namespace = if resource.namespaced {
+            agreed("namespace", namespace, "namespace")?
+        } else {
+            Arc::default()
+        };
         if resource.namespaced && namespace.is_empty() {
-            return Err(no_namespace(entry, Some(&name), "after template resolution"));
+            return Err(Problem::Invalid(
+                MISSING_NAMESPACE,
+                no_namespace(entry, Some(&name), "after template resolution"),
+            ));
         }
         let sensitive = rendered.effects.sensitive || self.policy.sensitive;
         let definition = Arc::new(Definition::new(body, resource, entry.options, sensitive));
-        Ok(Some(Resolved { definition, namespace, name }))
+        Ok(Some(Resolved {
+            definition,
+            namespace,
+            name,
+        }))
     }
 
     /// The value of `.Object`: empty if the object is absent or its namespace is not known yet.
     fn own_object(&self, site: Site, name: &str) -> Result<Value, Problem> {
-        if site.resource.namespaced && (site.namespace.is_none() || site.entry.namespace == Field::Templated) {
+        if site.resource.namespaced
+            && (site.namespace.is_none() || site.entry.namespace == Field::Templated)
+        {
             return Ok(json!({}));
         }
-        match self.view.get(site.resource, site.namespace.map_or("", |namespace| namespace), name) {
+        match self.view.get(
+            site.resource,
+            site.namespace.map_or("", |namespace| namespace),
+            name,
+        ) {
             Lookup::Found(object) => Ok(object),
             Lookup::Absent => Ok(json!({})),
             Lookup::Unknown(why) => Err(Problem::Unresolved(State::Unknown, why)),

@@ -68,10 +68,15 @@ impl Tally {
     }
 
     pub fn state(&self) -> State {
-        [State::NonCompliant, State::Pending, State::Unknown, State::Waived]
-            .into_iter()
-            .find(|&state| self.count(state) > 0)
-            .unwrap_or(State::Compliant)
+        [
+            State::NonCompliant,
+            State::Pending,
+            State::Unknown,
+            State::Waived,
+        ]
+        .into_iter()
+        .find(|&state| self.count(state) > 0)
+        .unwrap_or(State::Compliant)
     }
 
     pub fn count(&self, state: State) -> u32 {
@@ -80,7 +85,9 @@ impl Tally {
 
     /// The findings of this template and all later ones, each template's worst first.
     pub(super) fn starting_at(&self, template: u32) -> impl Iterator<Item = &Finding> {
-        self.ordered.range(Finding::first_of(template)..).map(|(finding, _)| finding)
+        self.ordered
+            .range(Finding::first_of(template)..)
+            .map(|(finding, _)| finding)
     }
 }
 

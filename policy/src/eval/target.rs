@@ -41,13 +41,31 @@ pub enum Write {
 pub enum Step {
     Done(Finding),
     /// A dry-run update. The reply goes to [`Target::after_dry_run`].
-    DryRun { object: Value, trial: Trial },
+    DryRun {
+        object: Value,
+        trial: Trial,
+    },
     /// A dry-run create under a generated name. The reply goes to [`Target::after_dry_create`].
-    DryCreate { object: Value, trial: Trial },
-    Create { object: Value, finding: Finding },
-    Update { object: Value, finding: Finding, fields: Vec<String> },
-    Recreate { object: Value, finding: Finding },
-    Delete { finding: Finding },
+    DryCreate {
+        object: Value,
+        trial: Trial,
+    },
+    Create {
+        object: Value,
+        finding: Finding,
+    },
+    Update {
+        object: Value,
+        finding: Finding,
+        fields: Vec<String>,
+    },
+    Recreate {
+        object: Value,
+        finding: Finding,
+    },
+    Delete {
+        finding: Finding,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -81,21 +99,35 @@ impl Target {
     pub fn assess(&self, live: Option<&Value>) -> Step {
         match (self.claim, live) {
             (Claim::Forbidden, None) => Step::Done(self.finding(Outcome::AbsentAsRequired)),
-            (Claim::Forbidden, Some(_)) if !self.enforce => Step::Done(self.finding(Outcome::Present)),
-            (Claim::Forbidden, Some(live)) if is_terminating(live) => Step::Done(self.finding(Outcome::Deleted)),
-            (Claim::Forbidden, Some(_)) => Step::Delete { finding: self.finding(Outcome::Present) },
+            (Claim::Forbidden, Some(_)) if !self.enforce => {
+                Step::Done(self.finding(Outcome::Present))
+            }
+            (Claim::Forbidden, Some(live)) if is_terminating(live) => {
+                Step::Done(self.finding(Outcome::Deleted))
+            }
+            (Claim::Forbidden, Some(_)) => Step::Delete {
+                finding: self.finding(Outcome::Present),
+            },
             (Claim::Matched, None) => Step::Done(self.finding(Outcome::NothingMatched)),
             (Claim::Declared, None) if !self.enforce => Step::Done(self.finding(Outcome::NotFound)),
             (_, live) => match (self.definition.invalid_metadata(self.is_sensitive()), live) {
                 (Some(message), _) => Step::Done(self.failure(UPDATE_ERROR, message)),
                 (None, Some(live)) => self.assess_present(live),
-                (None, None) => Step::Create { object: self.object(), finding: self.finding(Outcome::NotFound) },
+                (None, None) => Step::Create {
+                    object: self.object(),
+                    finding: self.finding(Outcome::NotFound),
+                },
             },
         }
     }
 
     fn assess_present(&self, live: &Value) -> Step {
-        let Definition { body, rules, options, .. } = &*self.definition;
+        let Definition {
+            body,
+            rules,
+            options,
+            ..
+        } = &*self.definition;
         if rules.grade(body, live) == Grade::Equal {
             return Step::Done(self.settled(live));
         }
@@ -104,7 +136,10 @@ impl Target {
             return Trial::begin(comparison);
         }
         // The difference is certain, so a dry run is needed only where the write could do harm.
-        let appends = comparison.differences.iter().any(|difference| difference.adds_anonymous_item);
+        let appends = comparison
+            .differences
+            .iter()
+            .any(|difference| difference.adds_anonymous_item);
         if self.enforce && (appends || options.recreate != RecreateOption::None) {
             return Trial::begin(comparison);
         }
@@ -115,7 +150,9 @@ impl Target {
     pub fn after_write(&self, write: Write, reply: Result<Option<&Value>, &ApiError>) -> Finding {
         let Definition { body, rules, .. } = &*self.definition;
         match (write, reply) {
-            (Write::Delete, Ok(_) | Err(ApiError { code: 404, .. })) => self.finding(Outcome::Deleted),
+            (Write::Delete, Ok(_) | Err(ApiError { code: 404, .. })) => {
+                self.finding(Outcome::Deleted)
+            }
             (_, Ok(Some(stored))) if rules.grade(body, stored) == Grade::Changed => {
                 let comparison = rules.compare(body, stored);
                 match comparison.has(Grade::Changed) {
@@ -127,18 +164,31 @@ impl Target {
             (Write::Update, Err(error)) => self.not_updated(self.finding(Outcome::Mismatch), error),
             (Write::Create, Err(error)) => {
                 let why = self.explain("create", error);
-                self.failure("K8s creation error", format!("{} is missing, and cannot be created, reason: `{why}`", self.subject()))
+                self.failure(
+                    "K8s creation error",
+                    format!(
+                        "{} is missing, and cannot be created, reason: `{why}`",
+                        self.subject()
+                    ),
+                )
             }
             (Write::Delete, Err(error)) => {
                 let why = self.explain("delete", error);
-                self.failure("K8s deletion error", format!("{} exists, and cannot be deleted, reason: `{why}`", self.subject()))
+                self.failure(
+                    "K8s deletion error",
+                    format!(
+                        "{} exists, and cannot be deleted, reason: `{why}`",
+                        self.subject()
+                    ),
+                )
             }
         }
     }
 
     pub fn unknown(&self, why: String) -> Finding {
         let message = format!("{} cannot be checked: {why}", self.subject());
-        self.finding(Outcome::Other).saying(State::Unknown, "Unknown", message)
+        self.finding(Outcome::Other)
+            .saying(State::Unknown, "Unknown", message)
     }
 
     pub fn violation(&self, message: String) -> Finding {
@@ -158,18 +208,30 @@ impl Target {
     }
 
     pub(super) fn finding(&self, outcome: Outcome) -> Finding {
-        let mut finding = Finding::new(self.template, &self.resource, &self.namespace, &self.name, outcome);
+        let mut finding = Finding::new(
+            self.template,
+            &self.resource,
+            &self.namespace,
+            &self.name,
+            outcome,
+        );
         finding.sensitive = self.is_sensitive();
         finding
     }
 
     fn failure(&self, reason: &'static str, message: String) -> Finding {
-        self.finding(Outcome::Other).saying(State::NonCompliant, reason, message)
+        self.finding(Outcome::Other)
+            .saying(State::NonCompliant, reason, message)
     }
 
     /// `configmaps [settings] in namespace shop`.
     pub(super) fn subject(&self) -> String {
-        format!("{} [{}]{}", self.resource.plural, self.name, self.whereabouts())
+        format!(
+            "{} [{}]{}",
+            self.resource.plural,
+            self.name,
+            self.whereabouts()
+        )
     }
 
     fn whereabouts(&self) -> String {
@@ -181,7 +243,11 @@ impl Target {
 
     /// The verdict on an object that no write would improve.
     pub(super) fn settled(&self, live: &Value) -> Finding {
-        if self.definition.rules.status_matches(&self.definition.body, live) {
+        if self
+            .definition
+            .rules
+            .status_matches(&self.definition.body, live)
+        {
             self.finding(Outcome::Matches)
         } else {
             self.mismatch(live, live)
@@ -189,15 +255,25 @@ impl Target {
     }
 
     pub(super) fn mismatch(&self, live: &Value, wanted: &Value) -> Finding {
-        let Definition { body, rules, options, .. } = &*self.definition;
+        let Definition {
+            body,
+            rules,
+            options,
+            ..
+        } = &*self.definition;
         let finding = self.finding(Outcome::Mismatch);
         match options.record_diff {
             Some(RecordDiff::None) => finding,
-            None if self.is_sensitive() || self.resource.is("", "ConfigMap") => finding.with_diff(REDACTED.to_owned(), false),
+            None if self.is_sensitive() || self.resource.is("", "ConfigMap") => {
+                finding.with_diff(REDACTED.to_owned(), false)
+            }
             record => {
                 let mut wanted = wanted.clone();
                 rules.merge_status(body, &mut wanted);
-                finding.with_diff(recorded(self, live, &wanted), record == Some(RecordDiff::Log))
+                finding.with_diff(
+                    recorded(self, live, &wanted),
+                    record == Some(RecordDiff::Log),
+                )
             }
         }
     }
@@ -207,7 +283,11 @@ impl Target {
         if !self.enforce {
             return Step::Done(finding);
         }
-        Step::Update { fields: comparison.paths(Grade::Omitted), object: comparison.candidate, finding }
+        Step::Update {
+            fields: comparison.paths(Grade::Omitted),
+            object: comparison.candidate,
+            finding,
+        }
     }
 
     /// The server does not keep a declared value, so writing it again would only loop.
@@ -219,7 +299,11 @@ impl Target {
             self.whereabouts(),
             comparison.paths(Grade::Changed).iter().take(5).join(", "),
         );
-        self.mismatch(live, &comparison.candidate).saying(State::NonCompliant, Outcome::Mismatch.words()[0], message)
+        self.mismatch(live, &comparison.candidate).saying(
+            State::NonCompliant,
+            Outcome::Mismatch.words()[0],
+            message,
+        )
     }
 
     pub(super) fn not_updated(&self, finding: Finding, error: &ApiError) -> Finding {
@@ -240,7 +324,10 @@ impl Target {
         if error.is_missing_right() {
             let Resource { plural, group, .. } = &*self.resource;
             let dot = if group.is_empty() { "" } else { "." };
-            format!("the right to {verb} {plural}{dot}{group}{} is missing", self.whereabouts())
+            format!(
+                "the right to {verb} {plural}{dot}{group}{} is missing",
+                self.whereabouts()
+            )
         } else if error.message == missing_namespace {
             missing_namespace
         } else {

@@ -34,19 +34,28 @@ struct Facts {
 
 impl Trial {
     pub(super) fn begin(comparison: Comparison) -> Step {
-        Step::DryRun { object: comparison.candidate, trial: Self(Box::default()) }
+        Step::DryRun {
+            object: comparison.candidate,
+            trial: Self(Box::default()),
+        }
     }
 }
 
 impl Target {
-    pub fn after_dry_run(&self, live: &Value, trial: Trial, reply: Result<&Value, &ApiError>) -> Step {
+    pub fn after_dry_run(
+        &self,
+        live: &Value,
+        trial: Trial,
+        reply: Result<&Value, &ApiError>,
+    ) -> Step {
         let mut facts = trial.0;
         let second = facts.replacement_is_valid;
         let before = self.compare(&facts, live);
         match reply {
             Ok(reply) => {
                 let moves = before.is_moved_by(&self.compare(&facts, reply), false);
-                facts.moves = moves && (!second || facts.moves || self.recreate() != RecreateOption::Always);
+                facts.moves =
+                    moves && (!second || facts.moves || self.recreate() != RecreateOption::Always);
                 let remaining = self.widen(&mut facts, live, reply);
                 let foreign = remaining.has(Grade::Extra);
                 let replaces = self.recreate() == RecreateOption::Always;
@@ -58,8 +67,13 @@ impl Target {
                     self.mend(live, &facts, remaining)
                 }
             }
-            Err(error) if error.is_invalid() && second => self.replace(live, &facts, &before, error),
-            Err(error) if error.is_invalid() && (before.has(Grade::Extra) || self.recreate() != RecreateOption::None) => {
+            Err(error) if error.is_invalid() && second => {
+                self.replace(live, &facts, &before, error)
+            }
+            Err(error)
+                if error.is_invalid()
+                    && (before.has(Grade::Extra) || self.recreate() != RecreateOption::None) =>
+            {
                 facts.refused = Some(error.clone());
                 self.dry_create(live, facts)
             }
@@ -69,11 +83,18 @@ impl Target {
             Err(error) if !self.enforce && !error.is_invalid() && self.is_certain(&before) => {
                 Step::Done(self.mismatch(live, &before.candidate))
             }
-            Err(error) => Step::Done(self.not_updated(self.mismatch(live, &before.candidate), error)),
+            Err(error) => {
+                Step::Done(self.not_updated(self.mismatch(live, &before.candidate), error))
+            }
         }
     }
 
-    pub fn after_dry_create(&self, live: &Value, trial: Trial, reply: Result<&Value, &ApiError>) -> Step {
+    pub fn after_dry_create(
+        &self,
+        live: &Value,
+        trial: Trial,
+        reply: Result<&Value, &ApiError>,
+    ) -> Step {
         let mut facts = trial.0;
         let before = self.compare(&facts, live);
         let mut admitted = match reply {
@@ -98,7 +119,10 @@ impl Target {
         } else if remaining.candidate == before.candidate {
             self.replace(live, &facts, &remaining, &error)
         } else {
-            Step::DryRun { object: remaining.candidate, trial: Trial(facts) }
+            Step::DryRun {
+                object: remaining.candidate,
+                trial: Trial(facts),
+            }
         }
     }
 
@@ -117,7 +141,9 @@ impl Target {
     fn recreate(&self) -> RecreateOption {
         // Deleting one of these takes everything in it along.
         let holds_others = self.resource.is("", "Namespace")
-            || self.resource.is("apiextensions.k8s.io", "CustomResourceDefinition");
+            || self
+                .resource
+                .is("apiextensions.k8s.io", "CustomResourceDefinition");
         match self.enforce && !holds_others {
             true => self.definition.options.recreate,
             false => RecreateOption::None,
@@ -134,14 +160,23 @@ impl Target {
 
     /// An update would be accepted.
     fn mend(&self, live: &Value, facts: &Facts, remaining: Comparison) -> Step {
-        if self.recreate() == RecreateOption::Always && facts.replacement_is_valid && self.is_worth_replacing(facts) {
+        if self.recreate() == RecreateOption::Always
+            && facts.replacement_is_valid
+            && self.is_worth_replacing(facts)
+        {
             return self.recreation(live, &remaining);
         }
         self.update(live, remaining)
     }
 
     /// No update would be accepted, and a new object would differ.
-    fn replace(&self, live: &Value, facts: &Facts, remaining: &Comparison, error: &ApiError) -> Step {
+    fn replace(
+        &self,
+        live: &Value,
+        facts: &Facts,
+        remaining: &Comparison,
+        error: &ApiError,
+    ) -> Step {
         let finding = || self.mismatch(live, &remaining.candidate);
         if self.recreate() == RecreateOption::None {
             Step::Done(self.not_updated(finding(), error))
@@ -166,50 +201,75 @@ impl Target {
         let finding = self.mismatch(live, &remaining.candidate);
         match is_terminating(live) {
             true => Step::Done(self.not_recreated(finding, "it is still being deleted")),
-            false => Step::Recreate { object: self.object(), finding },
+            false => Step::Recreate {
+                object: self.object(),
+                finding,
+            },
         }
     }
 
     /// The dry-run create failed, so nothing may be deleted.
-    fn without_replacement(&self, live: &Value, facts: &Facts, remaining: Comparison, error: &ApiError) -> Step {
+    fn without_replacement(
+        &self,
+        live: &Value,
+        facts: &Facts,
+        remaining: Comparison,
+        error: &ApiError,
+    ) -> Step {
         let Some(refused) = &facts.refused else {
             return self.update(live, remaining);
         };
         let finding = self.mismatch(live, &remaining.candidate);
-        Step::Done(if error.is_missing_right() && !self.is_certain(&remaining) {
-            self.unsettled("create", error)
-        } else if self.recreate() == RecreateOption::None {
-            self.not_updated(finding, refused)
-        } else {
-            let why = self.explain("create", error);
-            self.not_recreated(finding, &format!("its replacement would be refused: `{why}`"))
-        })
+        Step::Done(
+            if error.is_missing_right() && !self.is_certain(&remaining) {
+                self.unsettled("create", error)
+            } else if self.recreate() == RecreateOption::None {
+                self.not_updated(finding, refused)
+            } else {
+                let why = self.explain("create", error);
+                self.not_recreated(
+                    finding,
+                    &format!("its replacement would be refused: `{why}`"),
+                )
+            },
+        )
     }
 
     fn not_recreated(&self, finding: Finding, why: &str) -> Finding {
-        let message = format!("{} cannot be updated, and is not recreated because {why}", self.subject());
+        let message = format!(
+            "{} cannot be updated, and is not recreated because {why}",
+            self.subject()
+        );
         finding.saying(State::NonCompliant, UPDATE_ERROR, message)
     }
 
     fn unsettled(&self, verb: &str, error: &ApiError) -> Finding {
         let why = self.explain(verb, error);
-        self.unknown(format!("only a dry run can tell whether it is as specified, and {why}"))
+        self.unknown(format!(
+            "only a dry run can tell whether it is as specified, and {why}"
+        ))
     }
 
     /// Whether the object violates the policy whatever the server's defaults are.
     fn is_certain(&self, comparison: &Comparison) -> bool {
-        let is_never_a_default = |Difference { path, .. }: &Difference| match self.resource.group.as_str() {
-            "" => path.starts_with("data") || path.starts_with("binaryData"),
-            "rbac.authorization.k8s.io" => path.ends_with(']') || path.starts_with("rules["),
-            _ => false,
-        };
-        let mut extras = comparison.differences.iter().filter(|d| d.grade == Grade::Extra);
+        let is_never_a_default =
+            |Difference { path, .. }: &Difference| match self.resource.group.as_str() {
+                "" => path.starts_with("data") || path.starts_with("binaryData"),
+                "rbac.authorization.k8s.io" => path.ends_with(']') || path.starts_with("rules["),
+                _ => false,
+            };
+        let mut extras = comparison
+            .differences
+            .iter()
+            .filter(|d| d.grade == Grade::Extra);
         comparison.has(Grade::Changed) || extras.any(is_never_a_default)
     }
 
     fn dry_create(&self, live: &Value, facts: Box<Facts>) -> Step {
         // The server adds five characters, and some kinds limit the length of names.
-        let length = self.name.floor_char_boundary(self.name.len().saturating_sub(5).clamp(1, 40));
+        let length = self
+            .name
+            .floor_char_boundary(self.name.len().saturating_sub(5).clamp(1, 40));
         let mut object = self.object();
         for pointer in self.allocations(live) {
             if let Some(value) = object.pointer_mut(&pointer) {
@@ -218,9 +278,15 @@ impl Target {
         }
         if let Some(metadata) = object["metadata"].as_object_mut() {
             metadata.remove("name");
-            metadata.insert("generateName".to_owned(), self.name[..length].trim_end_matches('.').into());
+            metadata.insert(
+                "generateName".to_owned(),
+                self.name[..length].trim_end_matches('.').into(),
+            );
         }
-        Step::DryCreate { object, trial: Trial(facts) }
+        Step::DryCreate {
+            object,
+            trial: Trial(facts),
+        }
     }
 
     /// Where the definition asks for an address or node port that the live Service holds. A second
@@ -229,23 +295,42 @@ impl Target {
         if !self.resource.is("", "Service") {
             return Vec::new();
         }
-        let ports = |service: &'_ Value| service["spec"]["ports"].as_array().cloned().unwrap_or_default();
+        let ports = |service: &'_ Value| {
+            service["spec"]["ports"]
+                .as_array()
+                .cloned()
+                .unwrap_or_default()
+        };
         let (body, held) = (&self.definition.body, ports(live));
-        let addresses = ["/spec/clusterIP", "/spec/clusterIPs", "/spec/healthCheckNodePort"]
-            .into_iter()
-            .filter(|at| body.pointer(at).is_some_and(|value| value != "None" && Some(value) == live.pointer(at)))
-            .map(str::to_owned);
+        let addresses = [
+            "/spec/clusterIP",
+            "/spec/clusterIPs",
+            "/spec/healthCheckNodePort",
+        ]
+        .into_iter()
+        .filter(|at| {
+            body.pointer(at)
+                .is_some_and(|value| value != "None" && Some(value) == live.pointer(at))
+        })
+        .map(str::to_owned);
         let node_ports = ports(body)
             .into_iter()
             .enumerate()
-            .filter(|(_, port)| held.iter().any(|held| held["nodePort"].is_number() && held["nodePort"] == port["nodePort"]))
+            .filter(|(_, port)| {
+                held.iter().any(|held| {
+                    held["nodePort"].is_number() && held["nodePort"] == port["nodePort"]
+                })
+            })
             .map(|(index, _)| format!("/spec/ports/{index}/nodePort"));
         addresses.chain(node_ports).collect()
     }
 
     fn restore_allocations(&self, admitted: &mut Value, live: &Value) {
         for pointer in self.allocations(live) {
-            if let (Some(to), Some(from)) = (admitted.pointer_mut(&pointer), self.definition.body.pointer(&pointer)) {
+            if let (Some(to), Some(from)) = (
+                admitted.pointer_mut(&pointer),
+                self.definition.body.pointer(&pointer),
+            ) {
                 from.clone_into(to);
             }
         }

@@ -38,7 +38,12 @@ impl Resource {
     /// Only the name of a kind, with nothing that discovery would add.
     pub fn named(api_version: &str, kind: &str) -> Self {
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
-        Self { group: group.to_owned(), version: version.to_owned(), kind: kind.to_owned(), ..Self::default() }
+        Self {
+            group: group.to_owned(),
+            version: version.to_owned(),
+            kind: kind.to_owned(),
+            ..Self::default()
+        }
     }
 
     pub(super) fn is(&self, group: &str, kind: &str) -> bool {
@@ -47,7 +52,8 @@ impl Resource {
 
     /// Kinds whose content is a credential.
     pub(super) fn is_secret(&self) -> bool {
-        self.is("", "Secret") || self.is("route.openshift.io", "Route")
+        self.is("", "Secret")
+            || self.is("route.openshift.io", "Route")
             || (self.group == "oauth.openshift.io" && self.kind.starts_with("OAuth"))
     }
 }
@@ -60,7 +66,12 @@ pub trait ClusterView {
     fn get(&self, resource: &Arc<Resource>, namespace: &str, name: &str) -> Lookup<Value>;
 
     /// Sorted by namespace and name. An error says why the list is unknown.
-    fn list(&self, resource: &Arc<Resource>, namespace: &str, labels: &LabelSelector) -> Result<Vec<Value>, String>;
+    fn list(
+        &self,
+        resource: &Arc<Resource>,
+        namespace: &str,
+        labels: &LabelSelector,
+    ) -> Result<Vec<Value>, String>;
 
     /// The policy's namespaces, sorted.
     fn selected(&self) -> Result<Vec<String>, String>;
