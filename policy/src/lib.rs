@@ -4,6 +4,8 @@ pub mod compare;
 pub mod configuration;
 pub mod document;
 pub mod eval;
+pub mod load;
+pub mod placement;
 pub mod roll;
 pub mod selector;
 pub mod waiver;

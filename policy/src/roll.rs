@@ -6,7 +6,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::document::{Error, Manifest, Metadata, from_slice, null_as_default};
+use crate::document::{Body, Document, Error, Metadata};
 use crate::selector::{Glob, LabelSelector, Labels, Namespace, Operator, Requirement, names};
 
 /// The namespaces that belong to the roll.
@@ -14,13 +14,10 @@ use crate::selector::{Glob, LabelSelector, Labels, Namespace, Operator, Requirem
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct MemberRollSpec {
     /// Names or globs. Only an exact name takes a kube-* or openshift-* namespace.
-    #[serde(deserialize_with = "null_as_default")]
     pub members: Vec<Glob>,
     /// A namespace whose labels match any one of these is a member.
-    #[serde(deserialize_with = "null_as_default")]
     pub member_selectors: Vec<LabelSelector>,
     /// Names or globs of namespaces that are never members.
-    #[serde(deserialize_with = "null_as_default")]
     pub exclude: Vec<Glob>,
 }
 
@@ -29,10 +26,8 @@ pub struct MemberRollSpec {
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct MeshRollSpec {
     /// Namespace names, or "*" alone for every namespace but the system's.
-    #[serde(deserialize_with = "null_as_default")]
     pub members: Vec<String>,
     /// A namespace whose labels match any one of these is a member. Not allowed with members.
-    #[serde(deserialize_with = "null_as_default")]
     pub member_selectors: Vec<LabelSelector>,
 }
 
@@ -67,16 +62,9 @@ enum Membership<'a> {
 impl Roll {
     /// Reads a stored document of either kind.
     pub fn from_json(json: &[u8]) -> Result<Roll, Error> {
-        #[derive(Deserialize)]
-        struct Typed {
-            kind: String,
-        }
-        if from_slice::<Typed>(json)?.kind == "ServiceMeshMemberRoll" {
-            let roll: Manifest<Option<MeshRollSpec>> = from_slice(json)?;
-            Roll::mesh(&roll.metadata, roll.spec.unwrap_or_default())
-        } else {
-            let roll: Manifest<MemberRollSpec> = from_slice(json)?;
-            Roll::new(&roll.metadata, roll.spec)
+        match Document::from_slice(json)?.body {
+            Body::Roll(roll) => Ok(roll),
+            _ => Err(Error::at("kind", "not a roll")),
         }
     }
 
@@ -108,18 +96,14 @@ impl Roll {
     }
 
     pub(crate) fn mesh(metadata: &Metadata, spec: MeshRollSpec) -> Result<Roll, Error> {
-        let invalid = |path: &str, message: &str| Error {
-            path: path.into(),
-            message: message.into(),
-        };
         if metadata.name != "default" {
-            return Err(invalid(
+            return Err(Error::at(
                 "metadata.name",
                 "a ServiceMeshMemberRoll must be named default",
             ));
         }
         if !spec.members.is_empty() && !spec.member_selectors.is_empty() {
-            return Err(invalid(
+            return Err(Error::at(
                 "spec.memberSelectors",
                 "give members or memberSelectors, not both",
             ));
@@ -158,6 +142,10 @@ impl Roll {
 
     pub fn generation(&self) -> i64 {
         self.generation
+    }
+
+    pub(crate) fn set_generation(&mut self, generation: i64) {
+        self.generation = generation;
     }
 
     /// The members that it lists by exact name, sorted. They need not exist.
@@ -267,8 +255,5 @@ impl Roll {
 }
 
 fn member_error(index: usize, why: impl ToString) -> Error {
-    Error {
-        path: format!("spec.members[{index}]"),
-        message: why.to_string(),
-    }
+    Error::at(format!("spec.members[{index}]"), why)
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::document::{Error, Manifest, Metadata, from_slice, null_as_default};
+use crate::document::{Body, Document, Error, Metadata};
 use crate::selector::Glob;
 
 /// What is neither enforced nor pruned, why, and until when.
@@ -15,10 +15,10 @@ pub struct WaiverSpec {
     #[schemars(length(min = 1))]
     pub policies: Vec<Glob>,
     /// Names or globs of clusters. None means every cluster.
-    #[serde(default, deserialize_with = "null_as_default")]
+    #[serde(default)]
     pub clusters: Vec<Glob>,
     /// Names or globs of target namespaces. None means all, and cluster-scoped objects too.
-    #[serde(default, deserialize_with = "null_as_default")]
+    #[serde(default)]
     pub namespaces: Vec<Glob>,
     /// Shown beside everything that it waives.
     #[schemars(length(min = 1))]
@@ -38,25 +38,21 @@ pub struct Waiver {
 impl Waiver {
     /// Reads a stored document.
     pub fn from_json(json: &[u8]) -> Result<Waiver, Error> {
-        let waiver: Manifest<WaiverSpec> = from_slice(json)?;
-        Waiver::new(&waiver.metadata, waiver.spec)
+        match Document::from_slice(json)?.body {
+            Body::Waiver(waiver) => Ok(waiver),
+            _ => Err(Error::at("kind", "not a waiver")),
+        }
     }
 
     pub(crate) fn new(metadata: &Metadata, spec: WaiverSpec) -> Result<Waiver, Error> {
-        let invalid = |path: &str, message: &str| {
-            Err(Error {
-                path: path.into(),
-                message: message.into(),
-            })
-        };
         if spec.policies.is_empty() {
-            return invalid(
+            return Err(Error::at(
                 "spec.policies",
                 "name at least one policy, or \"*\" for all in the namespace",
-            );
+            ));
         }
         if spec.reason.trim().is_empty() {
-            return invalid("spec.reason", "a waiver needs a reason");
+            return Err(Error::at("spec.reason", "a waiver needs a reason"));
         }
         Ok(Waiver {
             namespace: metadata.namespace.clone(),

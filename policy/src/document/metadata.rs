@@ -1,44 +1,64 @@
-//! What all documents share.
+//! The part of `metadata` that means something to a hub.
 
-use serde::{Deserialize, Deserializer, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::selector::Labels;
+use super::{DocumentId, Error, fields};
+use crate::selector::{Labels, names};
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{path}: {message}")]
-pub struct Error {
-    pub path: String,
-    pub message: String,
-}
+/// Fields of an exported object that describe its life on some server.
+const SERVER_FIELDS: [&str; 10] = [
+    "creationTimestamp",
+    "deletionGracePeriodSeconds",
+    "deletionTimestamp",
+    "finalizers",
+    "generateName",
+    "managedFields",
+    "ownerReferences",
+    "resourceVersion",
+    "selfLink",
+    "uid",
+];
+/// It repeats the whole document, a Secret's values included.
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Metadata {
     pub name: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub namespace: String,
+    /// 0 until a store has counted it.
+    #[serde(skip_serializing_if = "is_zero")]
     pub generation: i64,
-    #[serde(deserialize_with = "null_as_default")]
+    #[serde(skip_serializing_if = "Labels::is_empty")]
     pub labels: Labels,
+    #[serde(skip_serializing_if = "Labels::is_empty")]
+    pub annotations: Labels,
 }
 
-#[derive(Deserialize)]
-pub(crate) struct Manifest<Spec> {
-    pub metadata: Metadata,
-    pub spec: Spec,
+fn is_zero(number: &i64) -> bool {
+    *number == 0
 }
 
-pub(crate) fn from_slice<T: DeserializeOwned>(json: &[u8]) -> Result<T, Error> {
-    let invalid = |path: String, message: String| Error { path, message };
-    let value: Value =
-        serde_json::from_slice(json).map_err(|e| invalid(String::new(), e.to_string()))?;
-    serde_path_to_error::deserialize(&value)
-        .map_err(|e| invalid(e.path().to_string(), e.inner().to_string()))
-}
+impl Metadata {
+    pub(super) fn read(id: &DocumentId, mut json: Value) -> Result<Metadata, Error> {
+        if let Some(fields) = json.as_object_mut() {
+            fields.retain(|key, _| !SERVER_FIELDS.contains(&key.as_str()));
+        }
+        let mut metadata: Metadata =
+            fields::read(json).map_err(|error| error.within("metadata"))?;
+        metadata.namespace.clone_from(&id.namespace);
+        metadata.annotations.remove(LAST_APPLIED);
+        for (key, value) in &metadata.labels {
+            names::check_label_key(key)
+                .and_then(|()| names::check_label_value(value))
+                .map_err(|why| Error::at(format!("metadata.labels.{key}"), why))?;
+        }
+        Ok(metadata)
+    }
 
-/// The API server reads `null` as an absent field.
-pub(crate) fn null_as_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
-    deserializer: D,
-) -> Result<T, D::Error> {
-    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+    pub fn to_json(&self) -> Value {
+        serde_json::to_value(self).expect("metadata has only string keys")
+    }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Invalid, has_hub_template, names};
 
@@ -43,7 +43,7 @@ pub struct Requirement {
     /// How the label relates to the values.
     pub operator: Operator,
     /// Required for In and NotIn, and not allowed otherwise.
-    #[serde(default, deserialize_with = "crate::document::null_as_default")]
+    #[serde(default, deserialize_with = "null_as_empty")]
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     #[schemars(with = "Vec<String>")]
     pub values: BTreeSet<String>,
@@ -57,6 +57,10 @@ pub enum Operator {
     NotIn,
     Exists,
     DoesNotExist,
+}
+
+fn null_as_empty<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeSet<String>, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
 impl Requirement {

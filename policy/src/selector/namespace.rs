@@ -42,7 +42,8 @@ struct Fields {
     #[serde(skip_serializing_if = "Option::is_none")]
     exclude: Option<Vec<Glob>>,
     /// Labels that a namespace must have. An empty map matches every namespace.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    // OCM reads this spelling too, and its own examples use it.
+    #[serde(alias = "matchlabels", skip_serializing_if = "Option::is_none")]
     match_labels: Option<Labels>,
     /// Conditions on a namespace's labels. An empty list matches every namespace.
     #[serde(skip_serializing_if = "Option::is_none")]
