@@ -74,7 +74,8 @@ impl HubArgs {
     }
 }
 
-async fn open(address: &str, ca: &str, token: &str) -> anyhow::Result<Client> {
+/// Connects to a hub whose address, CA and token are at hand.
+pub async fn open(address: &str, ca: &str, token: &str) -> anyhow::Result<Client> {
     ensure!(
         ca.contains("BEGIN CERTIFICATE"),
         "the hub's CA is not a PEM certificate"

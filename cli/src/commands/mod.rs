@@ -15,6 +15,7 @@ mod plan;
 mod report;
 mod status;
 mod token;
+mod ui;
 mod up;
 mod validate;
 mod wait;
@@ -60,6 +61,8 @@ pub enum Command {
     Why(why::Args),
     /// Export every result as JSON, CSV or JUnit
     Report(report::Args),
+    /// Serve a live, read-only dashboard on loopback
+    Ui(ui::Args),
     /// Add, label, remove and list clusters
     Cluster(cluster::Args),
     /// Create, list and revoke tokens for the hub's API
@@ -90,6 +93,7 @@ impl Command {
             Self::Watch(args) => watch::run(args, global).await,
             Self::Why(args) => why::run(args, global).await,
             Self::Report(args) => report::run(args, global).await,
+            Self::Ui(args) => ui::run(args, global).await,
             Self::Cluster(args) => cluster::run(args, global).await,
             Self::Token(args) => token::run(args, global).await,
             Self::Context(args) => context::run(args, global).await,

@@ -109,17 +109,7 @@ pub fn error(error: &anyhow::Error) {
     ));
 }
 
-/// An error and its causes, leaving out those that a library already put in its message.
+/// An error and its causes, on one line.
 pub fn describe(error: &anyhow::Error) -> String {
-    let mut message = String::new();
-    for cause in error.chain() {
-        let status = cause.downcast_ref::<tonic::Status>();
-        let cause = status.map_or_else(|| cause.to_string(), |status| status.message().to_owned());
-        if message.is_empty() {
-            message = cause;
-        } else if !message.contains(&cause) {
-            message = format!("{message}: {cause}");
-        }
-    }
-    message
+    muster_proto::describe(error.as_ref())
 }
