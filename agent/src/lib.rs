@@ -16,5 +16,4 @@ mod target;
 pub use cluster::{ExecAllowList, RateLimit, Source};
 pub use hosted::Hosted;
 pub use identity::{IdentitySecret, Join};
-pub use link::reconnect_backoff;
 pub use target::{Agent, AgentOptions, Target};

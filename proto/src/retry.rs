@@ -23,6 +23,12 @@ impl Backoff {
         )
     }
 
+    /// For an agent that has lost the hub: short enough for a failover, and spread enough that a
+    /// whole fleet does not arrive at once.
+    pub fn reconnect() -> Self {
+        Self::new(Duration::from_millis(500), Duration::from_secs(4))
+    }
+
     /// How long to wait before the next attempt.
     #[allow(clippy::should_implement_trait)] // An iterator's `None` could never happen.
     pub fn next(&mut self) -> Duration {

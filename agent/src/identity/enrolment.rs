@@ -6,6 +6,7 @@ use anyhow::{Context, bail};
 use jiff::Timestamp;
 use muster_proto::{
     JoinToken,
+    retry::Backoff,
     v1::{EnrolRequest, RenewRequest, enrolment_service_client::EnrolmentServiceClient},
 };
 use rcgen::{CertificateParams, KeyPair};
@@ -18,7 +19,7 @@ use crate::{
     cluster::Confinement,
     disk,
     failure::LastFailure,
-    link::{HubError, Hubs, reconnect_backoff},
+    link::{HubError, Hubs},
 };
 
 /// The key of an enrolment that has begun. With it, one whose reply was lost can be repeated.
@@ -84,7 +85,7 @@ impl Enrolment {
 
     /// Tries until a hub accepts the token or refuses it.
     pub async fn redeem(&self, hubs: &Hubs) -> anyhow::Result<Identity> {
-        let (mut backoff, mut failure) = (reconnect_backoff(), LastFailure::default());
+        let (mut backoff, mut failure) = (Backoff::reconnect(), LastFailure::default());
         loop {
             match self.attempt(hubs).await {
                 Ok(identity) => return Ok(identity),

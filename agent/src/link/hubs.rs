@@ -1,20 +1,11 @@
 //! Reaching the hub, and what its refusals mean.
 
-use std::{
-    sync::atomic::{AtomicUsize, Ordering},
-    time::Duration,
-};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{anyhow, ensure};
-use muster_proto::{Channel, ConnectError, Identity, retry::Backoff};
+use muster_proto::{Channel, ConnectError, Identity};
 use tokio::time::error::Elapsed;
 use tonic::{Code, Status};
-
-/// The delays between attempts to reach the hub: short enough for a failover, and spread enough
-/// that a whole fleet does not arrive at once.
-pub fn reconnect_backoff() -> Backoff {
-    Backoff::new(Duration::from_millis(500), Duration::from_secs(4))
-}
 
 #[derive(Debug, thiserror::Error)]
 pub enum HubError {

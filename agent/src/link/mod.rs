@@ -26,7 +26,6 @@ use tokio_stream::{StreamExt, wrappers::ReceiverStream};
 use tonic::Streaming;
 use tracing::{debug, info, warn};
 
-pub use self::hubs::reconnect_backoff;
 pub(crate) use self::{
     holdings::Holdings,
     hubs::{HubError, Hubs},
@@ -68,7 +67,7 @@ struct Session {
 impl Link<'_> {
     pub async fn run(mut self) -> Infallible {
         let instance = hex::encode(rand::random::<[u8; 16]>());
-        let (mut backoff, mut failure) = (reconnect_backoff(), LastFailure::default());
+        let (mut backoff, mut failure) = (Backoff::reconnect(), LastFailure::default());
         loop {
             let error = match self.open(&instance).await {
                 Ok((session, down)) => {
