@@ -48,14 +48,7 @@ impl Definition {
         body.insert("apiVersion".to_owned(), kind.api_version().into());
         body.insert("kind".to_owned(), kind.kind.as_str().into());
         if kind.is("", "Secret") {
-            encode_string_data(&mut body);
-        }
-        for key in ["binaryData"]
-            .into_iter()
-            .chain(kind.is("", "Secret").then_some("data"))
-        {
-            unwrap_base64(body.get_mut(key).filter(|_| kind.group.is_empty()));
-        }
+            store_secret(&mut body); } else if kind.is("", "ConfigMap") { unwrap_base64(body.get_mut("binaryData")); }
         let exact = |compliance| compliance == ComplianceType::MustOnlyHave;
         let rules = Rules::new(
             &kind.group,
@@ -118,7 +111,7 @@ impl Definition {
 }
 
 /// The server keeps only `data`. A value that is no string stays, for the server to refuse.
-fn encode_string_data(secret: &mut Map<String, Value>) {
+pub(super) fn store_secret(secret: &mut Map<String, Value>) { unwrap_base64(secret.get_mut("data"));
     let Some(Value::Object(mut texts)) = secret.remove("stringData") else {
         return;
     };
