@@ -19,13 +19,24 @@ pub trait Store: Send + Sync + 'static {
     /// Everything, complete. The hub serves nothing before this returns.
     async fn load(&self) -> Result<Contents, StoreError>;
 
-    /// Makes the batch durable, and returns the document changes that the hub should now act on.
-    /// If it fails part-way, `next_changes` must bring whatever did take effect.
+    /// Makes the batch durable, and returns the document changes that the hub should now act on
+    /// (without ConfigMaps and Secrets, if it has `lookups`).
+    /// If it fails part-way, `take_changes` must bring whatever did take effect.
     async fn commit(&self, batch: Batch) -> Result<Vec<Change>, StoreError>;
 
-    /// Waits for edits made by others. It must never bring a version older than one that `commit`
-    /// returned. An error, such as a lost Lease, stops the hub at once.
-    async fn next_changes(&self) -> Result<Vec<Change>, StoreError> {
+    /// Returns when `take_changes` may have something.
+    async fn changed(&self) {
+        std::future::pending().await
+    }
+
+    /// Edits made by others. It is never called during a `commit`, and must not bring a version
+    /// older than one that a `commit` returned.
+    fn take_changes(&self) -> Vec<Change> {
+        Vec::new()
+    }
+
+    /// Returns when this hub may serve no longer, as when its Lease is lost. The hub stops at once.
+    async fn lost(&self) -> StoreError {
         std::future::pending().await
     }
 
