@@ -92,7 +92,7 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     Ok(Exit::Fine)
 }
 
-fn parse_label(label: &str) -> anyhow::Result<(String, String)> {
+pub(super) fn parse_label(label: &str) -> anyhow::Result<(String, String)> {
     let (key, value) = label
         .split_once('=')
         .with_context(|| format!("{label:?} is not KEY=VALUE"))?;
