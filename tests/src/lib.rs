@@ -23,11 +23,13 @@
 //! # }
 //! ```
 
+pub mod baseline;
 mod call;
 mod documents;
 mod fleet;
 mod hub;
 pub mod measure;
+pub mod observer;
 mod plane;
 mod process;
 mod programs;
