@@ -48,7 +48,10 @@ impl Definition {
         body.insert("apiVersion".to_owned(), kind.api_version().into());
         body.insert("kind".to_owned(), kind.kind.as_str().into());
         if kind.is("", "Secret") {
-            store_secret(&mut body); } else if kind.is("", "ConfigMap") { unwrap_base64(body.get_mut("binaryData")); }
+            store_secret(&mut body);
+        } else if kind.is("", "ConfigMap") {
+            unwrap_base64(body.get_mut("binaryData"));
+        }
         let exact = |compliance| compliance == ComplianceType::MustOnlyHave;
         let rules = Rules::new(
             &kind.group,
@@ -111,7 +114,8 @@ impl Definition {
 }
 
 /// The server keeps only `data`. A value that is no string stays, for the server to refuse.
-pub(super) fn store_secret(secret: &mut Map<String, Value>) { unwrap_base64(secret.get_mut("data"));
+pub(super) fn store_secret(secret: &mut Map<String, Value>) {
+    unwrap_base64(secret.get_mut("data"));
     let Some(Value::Object(mut texts)) = secret.remove("stringData") else {
         return;
     };

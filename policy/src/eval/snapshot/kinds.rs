@@ -18,7 +18,11 @@ const BUILT_IN: &[(&str, &str, &str)] = &[
     ),
     ("apiextensions.k8s.io/v1", "", "CustomResourceDefinition"),
     ("apiregistration.k8s.io/v1", "", "APIService"),
-    ("apps/v1", "ControllerRevision DaemonSet Deployment ReplicaSet StatefulSet", ""),
+    (
+        "apps/v1",
+        "ControllerRevision DaemonSet Deployment ReplicaSet StatefulSet",
+        "",
+    ),
     ("autoscaling/v1", "HorizontalPodAutoscaler", ""),
     ("autoscaling/v2", "HorizontalPodAutoscaler", ""),
     ("batch/v1", "CronJob Job", ""),
@@ -26,12 +30,28 @@ const BUILT_IN: &[(&str, &str, &str)] = &[
     ("coordination.k8s.io/v1", "Lease", ""),
     ("discovery.k8s.io/v1", "EndpointSlice", ""),
     ("events.k8s.io/v1", "Event", ""),
-    ("flowcontrol.apiserver.k8s.io/v1", "", "FlowSchema PriorityLevelConfiguration"),
-    ("networking.k8s.io/v1", "Ingress NetworkPolicy", "IPAddress IngressClass ServiceCIDR"),
+    (
+        "flowcontrol.apiserver.k8s.io/v1",
+        "",
+        "FlowSchema PriorityLevelConfiguration",
+    ),
+    (
+        "networking.k8s.io/v1",
+        "Ingress NetworkPolicy",
+        "IPAddress IngressClass ServiceCIDR",
+    ),
     ("node.k8s.io/v1", "", "RuntimeClass"),
     ("policy/v1", "PodDisruptionBudget", ""),
-    ("rbac.authorization.k8s.io/v1", "Role RoleBinding", "ClusterRole ClusterRoleBinding"),
-    ("resource.k8s.io/v1", "ResourceClaim ResourceClaimTemplate", "DeviceClass ResourceSlice"),
+    (
+        "rbac.authorization.k8s.io/v1",
+        "Role RoleBinding",
+        "ClusterRole ClusterRoleBinding",
+    ),
+    (
+        "resource.k8s.io/v1",
+        "ResourceClaim ResourceClaimTemplate",
+        "DeviceClass ResourceSlice",
+    ),
     ("scheduling.k8s.io/v1", "", "PriorityClass"),
     (
         "storage.k8s.io/v1",
@@ -41,12 +61,16 @@ const BUILT_IN: &[(&str, &str, &str)] = &[
 ];
 
 pub(super) fn built_in() -> impl Iterator<Item = Resource> {
-    BUILT_IN.iter().flat_map(|&(api_version, namespaced, cluster_scoped)| {
-        let kinds = move |kinds: &'static str, namespaced| {
-            kinds.split_whitespace().map(move |kind| guessed(api_version, kind, namespaced))
-        };
-        kinds(namespaced, true).chain(kinds(cluster_scoped, false))
-    })
+    BUILT_IN
+        .iter()
+        .flat_map(|&(api_version, namespaced, cluster_scoped)| {
+            let kinds = move |kinds: &'static str, namespaced| {
+                kinds
+                    .split_whitespace()
+                    .map(move |kind| guessed(api_version, kind, namespaced))
+            };
+            kinds(namespaced, true).chain(kinds(cluster_scoped, false))
+        })
 }
 
 /// With the plural that Kubernetes' conventions give.
@@ -58,5 +82,10 @@ pub(super) fn guessed(api_version: &str, kind: &str, namespaced: bool) -> Resour
         _ if singular.ends_with('s') => format!("{singular}es"),
         _ => format!("{singular}s"),
     };
-    Resource { plural, namespaced, watchable: true, ..Resource::named(api_version, kind) }
+    Resource {
+        plural,
+        namespaced,
+        watchable: true,
+        ..Resource::named(api_version, kind)
+    }
 }

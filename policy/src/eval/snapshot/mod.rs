@@ -31,12 +31,20 @@ pub struct Snapshot {
 }
 
 fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
-    object.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+    object
+        .pointer(pointer)
+        .and_then(Value::as_str)
+        .unwrap_or_default()
 }
 
 fn labels_of(object: &Value) -> Labels {
-    let labels = object["metadata"]["labels"].as_object().into_iter().flatten();
-    labels.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect()
+    let labels = object["metadata"]["labels"]
+        .as_object()
+        .into_iter()
+        .flatten();
+    labels
+        .filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned())))
+        .collect()
 }
 
 fn key(resource: &Resource, namespace: &str, name: &str) -> Key {
@@ -49,13 +57,33 @@ impl Snapshot {
     ///
     /// An error has the position of the object that it is about.
     pub fn new(objects: Vec<Value>) -> Result<Self, (usize, Error)> {
-        let invalid = |position, path: &str, message: &str| (position, Error { path: path.to_owned(), message: message.to_owned() });
-        let mut snapshot = Self { kinds: BTreeMap::new(), objects: BTreeMap::new() };
+        let invalid = |position, path: &str, message: &str| {
+            (
+                position,
+                Error {
+                    path: path.to_owned(),
+                    message: message.to_owned(),
+                },
+            )
+        };
+        let mut snapshot = Self {
+            kinds: BTreeMap::new(),
+            objects: BTreeMap::new(),
+        };
         kinds::built_in().for_each(|resource| snapshot.serve(resource));
-        objects.iter().for_each(|object| snapshot.serve_defined(object));
+        objects
+            .iter()
+            .for_each(|object| snapshot.serve_defined(object));
         for namespaced in [true, false] {
-            for object in objects.iter().filter(|object| text(object, "/metadata/namespace").is_empty() != namespaced) {
-                snapshot.serve(kinds::guessed(text(object, "/apiVersion"), text(object, "/kind"), namespaced));
+            for object in objects
+                .iter()
+                .filter(|object| text(object, "/metadata/namespace").is_empty() != namespaced)
+            {
+                snapshot.serve(kinds::guessed(
+                    text(object, "/apiVersion"),
+                    text(object, "/kind"),
+                    namespaced,
+                ));
             }
         }
         for (position, object) in objects.into_iter().enumerate() {
@@ -65,22 +93,36 @@ impl Snapshot {
                 }
             }
             let (key, object) = snapshot.stored(object);
-            if snapshot.objects.get(&key).is_some_and(|earlier| *earlier != object) {
-                return Err(invalid(position, "metadata.name", "another object of this kind has the same name"));
+            if snapshot
+                .objects
+                .get(&key)
+                .is_some_and(|earlier| *earlier != object)
+            {
+                return Err(invalid(
+                    position,
+                    "metadata.name",
+                    "another object of this kind has the same name",
+                ));
             }
             snapshot.objects.insert(key, object);
         }
-        let (key, default) = snapshot.stored(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "default"}}));
+        let (key, default) = snapshot.stored(
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "default"}}),
+        );
         snapshot.objects.entry(key).or_insert(default);
         Ok(snapshot)
     }
 
     fn serve(&mut self, resource: Resource) {
-        self.kinds.entry((resource.api_version(), resource.kind.clone())).or_insert_with(|| resource.into());
+        self.kinds
+            .entry((resource.api_version(), resource.kind.clone()))
+            .or_insert_with(|| resource.into());
     }
 
     fn serve_defined(&mut self, crd: &Value) {
-        let versions = crd["spec"]["versions"].as_array().filter(|_| crd["kind"] == "CustomResourceDefinition");
+        let versions = crd["spec"]["versions"]
+            .as_array()
+            .filter(|_| crd["kind"] == "CustomResourceDefinition");
         for version in versions.into_iter().flatten() {
             self.serve(Resource {
                 group: text(crd, "/spec/group").to_owned(),
@@ -95,7 +137,10 @@ impl Snapshot {
 
     /// The object as a server would return it.
     fn stored(&self, mut object: Value) -> (Key, Value) {
-        let resource = &self.kinds[&(text(&object, "/apiVersion").to_owned(), text(&object, "/kind").to_owned())];
+        let resource = &self.kinds[&(
+            text(&object, "/apiVersion").to_owned(),
+            text(&object, "/kind").to_owned(),
+        )];
         let namespace = match text(&object, "/metadata/namespace") {
             _ if !resource.namespaced => "",
             "" => "default",
@@ -114,11 +159,17 @@ impl Snapshot {
         (key, object)
     }
 
-    fn all<'a>(&'a self, resource: &Resource, namespace: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
+    fn all<'a>(
+        &'a self,
+        resource: &Resource,
+        namespace: &str,
+    ) -> impl Iterator<Item = &'a Value> + use<'a> {
         let first = key(resource, namespace, "");
         let shared = if namespace.is_empty() { 2 } else { 3 };
         let objects = self.objects.range(first.clone()..);
-        objects.take_while(move |(key, _)| key[..shared] == first[..shared]).map(|(_, object)| object)
+        objects
+            .take_while(move |(key, _)| key[..shared] == first[..shared])
+            .map(|(_, object)| object)
     }
 
     /// What the policy would report in inform mode. `roll` is the one that it names.
@@ -129,34 +180,62 @@ impl Snapshot {
         for unit in view.units() {
             let expansion = policy.expand(&unit, &view);
             let verdicts = expansion.targets.iter().map(|target| self.settle(target));
-            tally.set(unit, verdicts.chain(expansion.findings.iter().cloned()).collect());
+            tally.set(
+                unit,
+                verdicts.chain(expansion.findings.iter().cloned()).collect(),
+            );
         }
-        Verdict { message: tally.message(&policy, &view), tally }
+        Verdict {
+            message: tally.message(&policy, &view),
+            tally,
+        }
     }
 
     /// The snapshot as one policy sees it.
     pub fn view(&self, policy: &CompiledPolicy, roll: Option<&Roll>) -> SnapshotView<'_> {
-        let namespaces = self.all(&Resource::named("v1", "Namespace"), "").map(|object| {
-            let (name, mut labels) = (text(object, "/metadata/name").to_owned(), labels_of(object));
-            labels.insert("kubernetes.io/metadata.name".to_owned(), name.clone());
-            Namespace { name, labels, terminating: is_terminating(object) }
-        });
+        let namespaces = self
+            .all(&Resource::named("v1", "Namespace"), "")
+            .map(|object| {
+                let (name, mut labels) =
+                    (text(object, "/metadata/name").to_owned(), labels_of(object));
+                labels.insert("kubernetes.io/metadata.name".to_owned(), name.clone());
+                Namespace {
+                    name,
+                    labels,
+                    terminating: is_terminating(object),
+                }
+            });
         let selected = namespaces
-            .filter(|namespace| policy.namespace_selector().is_some_and(|selector| selector.selects(namespace, roll)))
+            .filter(|namespace| {
+                policy
+                    .namespace_selector()
+                    .is_some_and(|selector| selector.selects(namespace, roll))
+            })
             .collect();
-        SnapshotView { snapshot: self, selected }
+        SnapshotView {
+            snapshot: self,
+            selected,
+        }
     }
 
     /// Every dry run comes back as it was sent.
     fn settle(&self, target: &Target) -> Finding {
-        let live = self.objects.get(&key(&target.resource, &target.namespace, &target.name));
+        let live = self
+            .objects
+            .get(&key(&target.resource, &target.namespace, &target.name));
         let mut step = target.assess(live);
         loop {
             step = match (step, live) {
-                (Step::DryRun { object, trial }, Some(live)) => target.after_dry_run(live, trial, Ok(&object)),
-                (Step::DryCreate { object, trial }, Some(live)) => target.after_dry_create(live, trial, Ok(&object)),
+                (Step::DryRun { object, trial }, Some(live)) => {
+                    target.after_dry_run(live, trial, Ok(&object))
+                }
+                (Step::DryCreate { object, trial }, Some(live)) => {
+                    target.after_dry_create(live, trial, Ok(&object))
+                }
                 (Step::Done(finding), _) => return finding,
-                _ => unreachable!("an informing policy only tries out changes to objects that exist"),
+                _ => {
+                    unreachable!("an informing policy only tries out changes to objects that exist")
+                }
             };
         }
     }
@@ -174,13 +253,19 @@ impl SnapshotView<'_> {
     }
 
     fn active(&self) -> impl Iterator<Item = &str> {
-        self.selected.iter().filter(|namespace| !namespace.terminating).map(|namespace| namespace.name.as_str())
+        self.selected
+            .iter()
+            .filter(|namespace| !namespace.terminating)
+            .map(|namespace| namespace.name.as_str())
     }
 }
 
 impl ClusterView for SnapshotView<'_> {
     fn resource(&self, api_version: &str, kind: &str) -> Lookup<Arc<Resource>> {
-        let resource = self.snapshot.kinds.get(&(api_version.to_owned(), kind.to_owned()));
+        let resource = self
+            .snapshot
+            .kinds
+            .get(&(api_version.to_owned(), kind.to_owned()));
         resource.cloned().map_or(Lookup::Absent, Lookup::Found)
     }
 
@@ -189,9 +274,17 @@ impl ClusterView for SnapshotView<'_> {
         object.cloned().map_or(Lookup::Absent, Lookup::Found)
     }
 
-    fn list(&self, resource: &Arc<Resource>, namespace: &str, labels: &LabelSelector) -> Result<Vec<Value>, String> {
+    fn list(
+        &self,
+        resource: &Arc<Resource>,
+        namespace: &str,
+        labels: &LabelSelector,
+    ) -> Result<Vec<Value>, String> {
         let objects = self.snapshot.all(resource, namespace);
-        Ok(objects.filter(|object| labels.matches(&labels_of(object))).cloned().collect())
+        Ok(objects
+            .filter(|object| labels.matches(&labels_of(object)))
+            .cloned()
+            .collect())
     }
 
     fn selected(&self) -> Result<Vec<String>, String> {
