@@ -101,11 +101,7 @@ async fn show_new_namespace(hub: &Hub, plane: &ControlPlane) {
 }
 
 fn invite(hub: &Hub, planes: [&ControlPlane; 2], dashboard: &Process) {
-    let printed = dashboard.stdout() + &dashboard.log();
-    let url = printed
-        .split_whitespace()
-        .find(|word| word.starts_with("http://"))
-        .expect("it was awaited");
+    let url = dashboard.stdout().trim().to_owned();
     let kubeconfig = merged_kubeconfig(&[&planes[0].admin("you"), &planes[1].admin("you")]);
     let [muster, kubectl] =
         [muster_binary(), Program::Kubectl.path()].map(|path| path.with_file_name(""));

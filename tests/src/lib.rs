@@ -49,7 +49,7 @@ pub use hub::{Api, Hub, filter, sources};
 pub use muster_proto::v1::{self, State};
 pub use plane::{Audit, ControlPlane, KeyedCertificate, Refusal, User, merged_kubeconfig};
 pub use process::{Command, Output, Process};
-pub use programs::{Program, build_muster, muster_binary, notice};
+pub use programs::{Program, build_muster, muster_binary, notice, skip};
 pub use proxy::{ApiProxy, Fault, Proxy};
 pub use scratch::{Port, scratch_dir};
 pub use serde_json::{Value, json};

@@ -64,7 +64,7 @@ impl Observer {
                             );
                         }
                         Ok(watcher::Event::InitDone) => {
-                            drop(listed.take().map(|listed| listed.send(())))
+                            _ = listed.take().map(|listed| listed.send(()));
                         }
                         _ => {}
                     }

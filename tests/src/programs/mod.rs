@@ -23,6 +23,8 @@ pub enum Program {
     Helm,
     Grpcurl,
     Buf,
+    /// Never fetched.
+    Chromium,
 }
 
 impl Program {
@@ -35,6 +37,7 @@ impl Program {
             Self::Helm => "helm",
             Self::Grpcurl => "grpcurl",
             Self::Buf => "buf",
+            Self::Chromium => "chromium",
         }
     }
 
@@ -44,6 +47,7 @@ impl Program {
             Self::Helm => &["kubernetes-helm"],
             Self::Grpcurl => &["grpcurl"],
             Self::Buf => &["buf"],
+            Self::Chromium => &[],
         }
     }
 
@@ -61,6 +65,12 @@ impl Program {
                 "KUBEBUILDER_ASSETS is set, but there is no {}",
                 path.display()
             );
+        }
+        if self == Self::Chromium {
+            let browser = [name, "chromium-browser", "google-chrome"]
+                .into_iter()
+                .find_map(on_path);
+            return browser.context("there is no Chromium on PATH");
         }
         // A server found on PATH could be of any version.
         if let Some(path) = on_path(name).filter(|_| packages != CONTROL_PLANE) {
@@ -91,17 +101,19 @@ impl Program {
         self.locate().unwrap_or_else(|error| panic!("{error:#}"))
     }
 
-    /// For a test that may be skipped on a machine with only Rust. It says so, and never skips in CI.
+    /// For a test that may be skipped on a machine with only Rust. See [`skip`].
     pub fn or_skip(self) -> Option<crate::Command> {
-        match self.locate() {
-            Ok(path) => Some(crate::Command::new(path)),
-            Err(error) if env::var_os("CI").is_some() => panic!("{error:#}"),
-            Err(error) => {
-                notice(&format!("SKIPPED: {error:#}"));
-                None
-            }
-        }
+        let path = self
+            .locate()
+            .inspect_err(|error| skip(&format!("{error:#}")));
+        path.ok().map(crate::Command::new)
     }
+}
+
+/// Says why a test does not run on this machine. In CI, where everything must run, it fails instead.
+pub fn skip(why: &str) {
+    assert!(env::var_os("CI").is_none(), "{why}");
+    notice(&format!("SKIPPED: {why}"));
 }
 
 /// Prints a line that the test runner does not capture.
