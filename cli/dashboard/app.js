@@ -28,7 +28,6 @@ let shown = "";
 
 async function draw() {
   const turn = ++latest;
-  const start = performance.now();
   const { page, params } = here();
   const make = PAGES.get(page) ?? (() => Promise.reject(new Error("There is no such page.")));
   const content = await make(params).catch((error) => [heading(page, params.name ?? "Cannot show this"), notice(error.message)]);
@@ -39,6 +38,7 @@ async function draw() {
     main.replaceChildren();
     if (shown && document.activeElement !== query) main.focus();
     scrollTo(0, 0);
+    if (!shown) requestAnimationFrame(() => setTimeout(() => performance.mark("drawn")));
     shown = subject;
   }
   morph(main, h("main", {}, content));
@@ -47,8 +47,6 @@ async function draw() {
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.getAttribute("href") === `#${page}` ? "page" : null;
   }
-  performance.clearMeasures();
-  performance.measure("draw", { start });
 }
 
 /** @param {string | null} why */

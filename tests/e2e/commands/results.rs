@@ -1,0 +1,185 @@
+//! `wait`, `status`, `watch` and `why`, on a real cluster.
+
+use muster_tests::*;
+
+use super::{assert_shows, baseline, command, run, team_policy, wait};
+
+const BASELINE: [(&str, &str); 5] = [
+    ("NetworkPolicy", "default-deny"),
+    ("RoleBinding", "support-access"),
+    ("LimitRange", "container-defaults"),
+    ("ResourceQuota", "tenant-quota"),
+    ("ConfigMap", "platform-info"),
+];
+
+#[tokio::test]
+async fn wait_returns_0_only_once_a_new_namespace_has_its_objects() {
+    let (hub, [east]) = fleet(["east"]).await;
+    hub.apply(baseline()).await;
+    for number in 0..100 {
+        let name = format!("tenant-{number}");
+        east.create_namespace(&name, &[("tenant", "true")]).await;
+        wait(&hub, &format!("--cluster east --member {name}")).await;
+        for (kind, object) in BASELINE {
+            assert!(
+                east.get(kind, &name, object).await.is_some(),
+                "no {kind} in {name}"
+            );
+        }
+    }
+
+    // An agent is often quicker than the start of a process, so hold its requests back too.
+    let held = east.api.hold(|call| call.is("create", "limitranges"));
+    east.create_namespace("slow", &[("tenant", "true")]).await;
+    held.wait_for_hits(1).await;
+    assert_ne!(
+        run(&hub, "wait --cluster east --member slow --timeout 500ms")
+            .await
+            .code,
+        0
+    );
+    assert_ne!(
+        run(&hub, "wait --roll tenants --timeout 500ms").await.code,
+        0
+    );
+    drop(held);
+    wait(&hub, "--roll tenants").await;
+    assert!(
+        east.get("LimitRange", "slow", "container-defaults")
+            .await
+            .is_some()
+    );
+    run(
+        &hub,
+        "wait --cluster east --member never-made --timeout 200ms",
+    )
+    .await
+    .exits(3);
+
+    east.agent.freeze();
+    hub.apply(baseline().replace("registry.example.com", "mirror.example.com"))
+        .await;
+    run(&hub, "wait --timeout 200ms").await.exits(3);
+    east.agent.thaw();
+    wait(&hub, "").await;
+    let settings = east.named("ConfigMap", "platform-info").await;
+    assert!(
+        settings
+            .values()
+            .all(|object| object["data"]["registry"] == "mirror.example.com")
+    );
+}
+
+#[tokio::test]
+async fn a_violation_is_watched_listed_and_explained() {
+    let (hub, [east]) = fleet(["east"]).await;
+    let watch = command(&hub, "watch").spawn("watch");
+    watch.wait_for_output("Watching").await;
+    let mut audited = team_policy(
+        "audited",
+        json!({"remediationAction": "inform", "severity": "high"}),
+    );
+    audited["spec"]["object-templates"][0]["recordDiff"] = "InStatus".into();
+    let tenants = policy(
+        "settings",
+        json!({"namespaceSelector": {"memberRoll": "tenants"}}),
+        config_map("settings", json!({})),
+    );
+    let nowhere = team_policy(
+        "nowhere",
+        json!({"clusterSelector": {"matchLabels": {"env": "moon"}}}),
+    );
+    hub.apply(vec![
+        audited,
+        tenants,
+        nowhere,
+        roll("tenants", json!({"members": ["team-a", "team-z"]})),
+    ])
+    .await;
+    wait(&hub, "--policy settings").await;
+
+    east.create_namespace("team-a", &[]).await;
+    let mut drifted = config_map("audited", json!({"level": "\u{1b}[2Jtwo"}));
+    drifted["metadata"]["namespace"] = "team-a".into();
+    east.create(drifted).await;
+    hub.wait_for_message("east", "audited", State::NonCompliant, "not as specified")
+        .await;
+    wait(&hub, "--policy settings --member team-a").await;
+    watch.wait_for_output("+team-a").await;
+    watch.wait_for_output("not as specified").await;
+
+    let status = run(&hub, "status --violations --history")
+        .await
+        .exits(2)
+        .stdout;
+    assert_shows(
+        &status,
+        &[
+            "NonCompliant (1 of 1 cluster connected)",
+            "On no cluster: default/nowhere:",
+            "east default/audited NonCompliant inform high 0/1",
+            "east default/settings Compliant enforce",
+            "default/audited on east NonCompliant ConfigMap team-a/audited",
+        ],
+    );
+    run(&hub, "status --policy settings").await.ok();
+    assert_shows(
+        &run(&hub, "status --policy setings").await.error(),
+        &["setings"],
+    );
+    run(&hub, "wait --severity high --timeout 200ms")
+        .await
+        .exits(2);
+
+    let why = command(&hub, "why --member team-a configmap/audited")
+        .env("CLICOLOR_FORCE", "1")
+        .run()
+        .await
+        .ok();
+    assert_shows(
+        &why,
+        &[
+            "default/audited",
+            "placement",
+            "selection",
+            "team-*",
+            "NonCompliant",
+            "two",
+            "+ level",
+        ],
+    );
+    assert!(!why.contains("\u{1b}[2J"), "{why}");
+    assert_shows(
+        &run(&hub, "why --policy nowhere").await.ok(),
+        &["default/nowhere placement", "env"],
+    );
+    assert_shows(
+        &run(&hub, "get selections --cluster east --policy audited")
+            .await
+            .ok(),
+        &["default/audited 1 team-a"],
+    );
+    assert_shows(
+        &run(&hub, "get members tenants --cluster east").await.ok(),
+        &["team-a Configured", "team-z Pending NamespaceNotExists"],
+    );
+    let findings = run(
+        &hub,
+        "get findings --cluster east --state non-compliant -o json",
+    )
+    .await
+    .json();
+    assert_eq!(findings["findings"][0]["object"]["name"], "audited");
+
+    east.agent.kill();
+    hub.wait_connected("east", false).await;
+    assert_shows(
+        &run(&hub, "status").await.exits(3).stdout,
+        &["0 of 1", "audited Unknown", "last verdict: NonCompliant"],
+    );
+    run(&hub, "wait --timeout 200ms").await.exits(3);
+    assert_shows(
+        &run(&hub, "why --member team-a").await.exits(3).stdout,
+        &["Unknown:", "placement"],
+    );
+}
