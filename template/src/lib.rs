@@ -1,49 +1,27 @@
-//! The Go template language and its function library.
+//! Go's `text/template` language with the function library that policies use. Pure: whatever a
+//! template reads comes through a [`Host`].
+//!
+//! A template is parsed once ([`syntax`]) and run many times ([`exec`]). Every value carries its
+//! origin, which keeps Secrets out of errors and looked-up text out of template source.
 
+mod env;
+mod error;
+mod exec;
+mod format;
+mod functions;
 mod host;
+pub mod limits;
+mod sealed;
+mod stages;
+mod syntax;
+mod value;
+mod yaml;
 
-use std::collections::BTreeMap;
-
+pub use error::Error;
+pub use functions::parse_duration;
 pub use host::{Effects, Host, HostError, Rendered};
-use serde_json::Value;
-
-/// Set to `"true"` on a policy whose hub render read a Secret.
-pub const SENSITIVE_ANNOTATION: &str = "muster.dev/sensitive";
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("templates are not built yet")]
-pub struct Error;
-impl Error {
-    pub fn is_unknown(&self) -> bool { false }
-}
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Variable { ObjectNamespace, ObjectName, Object }
-#[derive(Clone, Copy, Debug, Default)]
-pub struct ObjectContext<'a> { pub namespace: Option<&'a str>, pub name: Option<&'a str>, pub object: Option<&'a Value> }
-#[derive(Clone, Copy, Debug)]
-pub struct HubContext<'a> { pub cluster_name: &'a str, pub cluster_labels: &'a BTreeMap<String, String>, pub policy_metadata: &'a Value }
-#[derive(Debug)]
-pub struct ObjectTemplate;
-impl ObjectTemplate {
-    pub fn parse(definition: &Value) -> Result<Option<Self>, Error> { if definition.to_string().contains("{{") { Err(Error) } else { Ok(None) } }
-    pub fn uses(&self, _: Variable) -> bool { false }
-    pub fn render(&self, _: &ObjectContext, _: &dyn Host) -> Result<Rendered<Option<Value>>, Error> { Err(Error) }
-}
-#[derive(Debug)]
-pub struct RawTemplate;
-impl RawTemplate {
-    pub fn parse(_: &str) -> Result<Self, Error> { Err(Error) }
-    pub fn render(&self, _: &dyn Host) -> Result<Rendered<Value>, Error> { Err(Error) }
-}
-#[derive(Debug)]
-pub struct MessageTemplate;
-impl MessageTemplate {
-    pub fn parse(_: &str) -> Result<Self, Error> { Err(Error) }
-    pub fn render(&self, _: &Value) -> Result<String, Error> { Err(Error) }
-}
-#[derive(Debug)]
-pub struct HubTemplate;
-impl HubTemplate {
-    pub fn parse(policy: &Value) -> Result<Option<Self>, Error> { if policy.to_string().contains("{{hub") { Err(Error) } else { Ok(None) } }
-    pub fn render(&self, _: &HubContext, _: &dyn Host) -> Result<Rendered<Value>, Error> { Err(Error) }
-}
+pub use stages::{
+    HubContext, HubTemplate, MessageTemplate, ObjectContext, ObjectTemplate, RawTemplate,
+    SENSITIVE_ANNOTATION, Variable,
+};
+pub use yaml::to_yaml;
