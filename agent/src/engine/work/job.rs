@@ -1,0 +1,192 @@
+//! One run of one unit: expand it, then settle each target in order.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use muster_policy::eval::{Claim, CompiledPolicy, Expansion, Finding, Target, Unit};
+use tokio::time::Instant;
+
+use super::{
+    enforce::{Enforcer, Seen},
+    queue::UnitId,
+    view::{self, Onlooker},
+};
+use crate::engine::{
+    cluster::{
+        Blind, Sight,
+        cache::{Filter, Read, Reader},
+        object::{Name, Object, ObjectId},
+    },
+    orders::Waivers,
+    pruning::{ledger::Want, mark::Signer},
+    state::{Shared, policy::News},
+};
+
+/// What a unit keeps between runs.
+#[derive(Default)]
+pub struct Memory {
+    pub references: Box<[Read]>,
+    pub subjects: Box<[Read]>,
+    pub wants: Box<[Want]>,
+    pub seen: Box<[Seen]>,
+    /// Kept where making it again would cost much, or give something else.
+    pub expansion: Option<Arc<Expansion>>,
+    /// Objects that its templates read by name and did not find.
+    pub missing: Box<[String]>,
+}
+
+pub struct Job {
+    pub id: UnitId,
+    pub spec: Arc<CompiledPolicy>,
+    pub signer: Arc<Signer>,
+    pub waivers: Waivers,
+    /// A dependency is unmet, so only its wants are worked out.
+    pub dormant: bool,
+    pub news: News,
+    pub memory: Memory,
+}
+
+/// What a job hands back.
+#[derive(Default)]
+pub struct Outcome {
+    pub references: BTreeSet<Read>,
+    pub subjects: BTreeSet<Read>,
+    /// Each subject as the job left it.
+    pub left: Vec<(Read, Sight<Object>)>,
+    pub seen: Vec<Seen>,
+    pub findings: Vec<Finding>,
+    /// It stopped for a cache that is loading, or was overtaken, and has no verdict.
+    pub unfinished: bool,
+    pub next_try: Option<Instant>,
+    pub failed_in: BTreeSet<Name>,
+}
+
+impl Job {
+    pub async fn run(mut self, shared: Arc<Shared>) {
+        let started = Instant::now();
+        let mut outcome = Outcome::default();
+        if self.news.revised {
+            self.memory.seen = Box::default();
+        }
+        let outdated = self.news.revised || self.news.references_changed;
+        let expansion = match self.memory.expansion.take().filter(|_| !outdated) {
+            Some(kept) => {
+                outcome
+                    .references
+                    .extend(self.memory.references.iter().cloned());
+                kept
+            }
+            None => {
+                let onlooker = Onlooker::Policy(self.id.policy.clone());
+                let expanded = view::expand(&shared, &self.spec, &self.id.unit, onlooker).await;
+                outcome.references = expanded.reads;
+                outcome.unfinished = expanded.loading;
+                Arc::new(expanded.expansion)
+            }
+        };
+        let is_whole = !outcome.unfinished;
+        if self.dormant {
+            self.memory.seen = Box::default();
+        } else {
+            self.settle_targets(&shared, &expansion, &mut outcome).await;
+        }
+        let worth_keeping = expansion.volatile || self.id.unit == Unit::Policy;
+        self.memory.expansion = (is_whole && worth_keeping).then(|| expansion.clone());
+        shared.lock().finish(self, &expansion, outcome);
+
+        let metrics = &shared.api.metrics;
+        metrics.evaluations.inc();
+        metrics
+            .evaluation_seconds
+            .observe(started.elapsed().as_secs_f64());
+    }
+
+    async fn settle_targets(
+        &mut self,
+        shared: &Shared,
+        expansion: &Expansion,
+        outcome: &mut Outcome,
+    ) {
+        let remembered = std::mem::take(&mut self.memory.seen).into_iter();
+        let mut remembered: BTreeMap<_, Seen> = remembered.map(|seen| (seen.key(), seen)).collect();
+        let enforcer = Enforcer {
+            shared,
+            job: self,
+            unrepeatable: expansion.volatile && expansion.complete,
+        };
+        // All reads come first, so that the caches which they need load side by side.
+        let reads = self.open_subjects(shared, &expansion.targets);
+        outcome.subjects.extend(reads.iter().cloned());
+        for (target, read) in expansion.targets.iter().zip(reads) {
+            let before = remembered.remove(&Seen::key_of(target));
+            let sight = shared.lock().cache.get(&read);
+            let seen = match (self.waivers.waive(target), &sight) {
+                _ if outcome.unfinished => before,
+                (Some(waived), _) => {
+                    outcome.findings.push(waived);
+                    None
+                }
+                (None, Err(Blind::Failed(why))) => {
+                    outcome.findings.push(target.unknown(why.to_string()));
+                    before
+                }
+                (None, Err(Blind::Loading)) => {
+                    outcome.unfinished = true;
+                    before
+                }
+                (None, Ok(live)) => {
+                    let seen = enforcer.settle(target, live.clone(), before).await;
+                    outcome.take(read, seen);
+                    continue;
+                }
+            };
+            outcome.seen.extend(seen);
+            outcome.left.push((read, sight));
+        }
+        outcome
+            .findings
+            .extend(self.waivers.applied_to(&self.id.unit, &expansion.findings));
+        if outcome.unfinished || !expansion.complete {
+            outcome.seen.extend(remembered.into_values());
+        }
+    }
+
+    fn open_subjects(&self, shared: &Shared, targets: &[Target]) -> Vec<Read> {
+        let mut state = shared.lock();
+        let open = targets.iter().map(|target| {
+            let wanted = Filter::at(ObjectId::of(target).spot);
+            let reader = Reader::Subject(self.id.clone());
+            state.open_read(&target.resource, wanted, &self.id.unit, reader)
+        });
+        open.collect()
+    }
+}
+
+impl Outcome {
+    /// `None` says that the job was overtaken by a change.
+    fn take(&mut self, read: Read, seen: Option<Seen>) {
+        let Some(seen) = seen else {
+            self.unfinished = true;
+            return;
+        };
+        if let Some(at) = seen.next_try() {
+            self.next_try = Some(self.next_try.map_or(at, |other| other.min(at)));
+            self.failed_in.insert(read.spot.namespace.clone());
+        }
+        self.findings.extend(seen.finding.clone());
+        self.left.push((read, Ok(seen.live.clone())));
+        self.seen.push(seen);
+    }
+}
+
+/// The objects that an expansion wants to exist.
+pub fn wants(expansion: &Expansion) -> impl Iterator<Item = Want> {
+    let targets = expansion.targets.iter();
+    let wanted = targets.filter(|target| target.claim != Claim::Forbidden);
+    wanted.map(|target| Want {
+        object: ObjectId::of(target),
+        declared: target.claim == Claim::Declared,
+    })
+}

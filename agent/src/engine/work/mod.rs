@@ -1,0 +1,10 @@
+//! Running units: the queue, the dispatcher, and what one job reads and writes.
+
+pub mod decide;
+pub mod dispatch;
+mod enforce;
+mod handover;
+pub mod job;
+mod pacing;
+pub mod queue;
+pub mod view;

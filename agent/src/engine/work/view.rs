@@ -1,0 +1,280 @@
+//! The cluster as the evaluator sees it.
+
+use std::{cell::RefCell, collections::BTreeSet, sync::Arc};
+
+use muster_policy::{
+    eval::{ClusterView, CompiledPolicy, Expansion, Lookup, Resource, Unit},
+    selector::LabelSelector,
+};
+use serde_json::Value;
+
+use crate::engine::{
+    cluster::{
+        Blind, Sight,
+        cache::{Filter, Reach, Read, Reader},
+        object::{Metadata, Name, Object, Spot},
+    },
+    pruning::mark::Live,
+    selection::Selection,
+    state::{Shared, State},
+};
+
+/// On whose behalf a unit is expanded.
+#[derive(Clone)]
+pub enum Onlooker {
+    Policy(Name),
+    /// A plan or an inspection, with the selection that it supposes.
+    Probe(u64, Option<Arc<Selection>>),
+}
+
+/// An expansion, and what it rests on.
+pub struct Expanded {
+    pub expansion: Expansion,
+    pub reads: BTreeSet<Read>,
+    /// Something was still loading. The onlooker is woken when it has.
+    pub loading: bool,
+}
+
+/// Templates run on a thread of their own, so that a slow one holds up nothing else.
+pub async fn expand(
+    shared: &Arc<Shared>,
+    spec: &Arc<CompiledPolicy>,
+    unit: &Unit,
+    onlooker: Onlooker,
+) -> Expanded {
+    if !spec.is_templated() {
+        return expand_here(shared, spec, unit, onlooker);
+    }
+    shared.api.metrics.renders.inc();
+    let (shared, spec, unit) = (shared.clone(), spec.clone(), unit.clone());
+    let render = tokio::task::spawn_blocking(move || expand_here(&shared, &spec, &unit, onlooker));
+    match render.await.map_err(tokio::task::JoinError::try_into_panic) {
+        Ok(expanded) => expanded,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
+
+fn expand_here(
+    shared: &Shared,
+    spec: &CompiledPolicy,
+    unit: &Unit,
+    onlooker: Onlooker,
+) -> Expanded {
+    let view = View {
+        shared,
+        unit,
+        onlooker,
+        reads: RefCell::default(),
+        loading: false.into(),
+    };
+    Expanded {
+        expansion: spec.expand(unit, &view),
+        reads: view.reads.into_inner(),
+        loading: view.loading.get(),
+    }
+}
+
+impl State {
+    /// Makes `reader` a reader of what `unit` wants to see.
+    pub fn open_read(
+        &mut self,
+        resource: &Arc<Resource>,
+        wanted: Filter,
+        unit: &Unit,
+        reader: Reader,
+    ) -> Read {
+        let Spot { namespace, name } = &wanted.spot;
+        // A name made from the namespace's own is not asked for anywhere else.
+        let is_common = wanted.is_narrow() && !is_named_after(name, namespace);
+        let reach = match unit {
+            Unit::Namespace(own) if own == namespace && is_common => Reach::EveryNamespace,
+            _ => Reach::ThisNamespace,
+        };
+        let read = self.cache.open(resource, wanted, reach, reader);
+        if !self.cache.new_feeds.is_empty() {
+            self.signals.dispatch.notify_one();
+        }
+        read
+    }
+}
+
+fn is_named_after(name: &str, namespace: &str) -> bool {
+    let is_edge = |next: Option<char>| next.is_none_or(|next| !next.is_alphanumeric());
+    name.split_once(namespace).is_some_and(|(before, after)| {
+        is_edge(before.chars().next_back()) && is_edge(after.chars().next())
+    })
+}
+
+struct View<'a> {
+    shared: &'a Shared,
+    unit: &'a Unit,
+    onlooker: Onlooker,
+    reads: RefCell<BTreeSet<Read>>,
+    loading: std::cell::Cell<bool>,
+}
+
+impl View<'_> {
+    fn open(&self, state: &mut State, resource: &Arc<Resource>, wanted: Filter) -> Read {
+        let reader = match &self.onlooker {
+            Onlooker::Policy(id) => {
+                Reader::Reference(super::queue::UnitId::new(id, self.unit.clone()))
+            }
+            Onlooker::Probe(number, _) => Reader::Probe(*number),
+        };
+        let read = state.open_read(resource, wanted, self.unit, reader);
+        self.reads.borrow_mut().insert(read.clone());
+        read
+    }
+
+    fn reason(&self, blind: Blind) -> String {
+        self.loading
+            .set(self.loading.get() || blind == Blind::Loading);
+        blind.to_string()
+    }
+
+    fn selection<T>(
+        &self,
+        state: &State,
+        read: impl Fn(&Selection) -> T,
+    ) -> Result<Option<T>, String> {
+        let selection = match &self.onlooker {
+            Onlooker::Policy(id) => state.policies.get(id).and_then(|p| state.selection_of(p)),
+            Onlooker::Probe(_, selection) => selection.as_deref(),
+        };
+        match selection.and_then(|selection| selection.blind.clone()) {
+            Some(blind) => Err(self.reason(blind)),
+            None => Ok(selection.map(read)),
+        }
+    }
+}
+
+impl ClusterView for View<'_> {
+    fn resource(&self, api_version: &str, kind: &str) -> Lookup<Arc<Resource>> {
+        let mut state = self.shared.lock();
+        if let Onlooker::Policy(id) = &self.onlooker
+            && let Some(policy) = state.policies.get_mut(id)
+        {
+            policy.kinds_read.insert((api_version.into(), kind.into()));
+        }
+        let sight = state.catalog.ask(api_version, kind);
+        if sight == Err(Blind::Loading) && state.catalog.awaits_refresh() {
+            state.signals.discover.notify_one();
+        }
+        lookup(sight.map_err(|blind| self.reason(blind)))
+    }
+
+    fn get(&self, resource: &Arc<Resource>, namespace: &str, name: &str) -> Lookup<Value> {
+        if name.is_empty() || resource.namespaced && namespace.is_empty() {
+            return Lookup::Absent;
+        }
+        let mut state = self.shared.lock();
+        let read = self.open(
+            &mut state,
+            resource,
+            Filter::at(spot(resource, namespace, name)),
+        );
+        let sight = state.cache.get(&read);
+        drop(state);
+        lookup(visible(sight).map_err(|blind| self.reason(blind)))
+    }
+
+    fn list(
+        &self,
+        resource: &Arc<Resource>,
+        namespace: &str,
+        labels: &LabelSelector,
+    ) -> Result<Vec<Value>, String> {
+        let mut state = self.shared.lock();
+        if state.namespaces.is_scoped() && resource.namespaced && namespace.is_empty() {
+            let plural = &resource.plural;
+            return Err(format!(
+                "a scoped agent does not list {plural} in all namespaces"
+            ));
+        }
+        let wanted = Filter {
+            spot: spot(resource, namespace, ""),
+            labels: labels.clone(),
+        };
+        let read = self.open(&mut state, resource, wanted);
+        let objects = state.cache.list(&read);
+        drop(state);
+        let objects = objects.map_err(|blind| self.reason(blind))?;
+        let values = objects.iter().map(|object| Live::of(object).value);
+        let matches =
+            |value: &Value| labels.matches(&Metadata::of(value).labels.unwrap_or_default());
+        Ok(values.filter(matches).collect())
+    }
+
+    fn selected(&self) -> Result<Vec<String>, String> {
+        let mut state = self.shared.lock();
+        if let Onlooker::Policy(id) = &self.onlooker
+            && let Some(policy) = state.policies.get_mut(id)
+        {
+            policy.lists_selection = true;
+        }
+        let names = self.selection(&state, |selection| {
+            let members = selection.members.iter();
+            let active = members.filter(|name| state.namespaces.is_active(name));
+            active.map(|name| name.to_string()).collect()
+        });
+        Ok(names?.unwrap_or_default())
+    }
+
+    fn any_selected(&self) -> Result<bool, String> {
+        let any = self.selection(&self.shared.lock(), |s| !s.members.is_empty())?;
+        Ok(any.unwrap_or_default())
+    }
+}
+
+/// What is cached already, for a policy's custom message. It starts no watch and wakes nobody.
+pub struct Peek<'a>(pub &'a State);
+
+const NOT_CACHED: &str = "not cached";
+
+impl ClusterView for Peek<'_> {
+    fn resource(&self, api_version: &str, kind: &str) -> Lookup<Arc<Resource>> {
+        let sight = self.0.catalog.peek(api_version, kind);
+        lookup(sight.map_err(|blind| blind.to_string()))
+    }
+
+    fn get(&self, resource: &Arc<Resource>, namespace: &str, name: &str) -> Lookup<Value> {
+        match self
+            .0
+            .cache
+            .peek(resource, &spot(resource, namespace, name))
+        {
+            Some(object) => Lookup::Found(Live::of(&object).value),
+            None => Lookup::Unknown(NOT_CACHED.into()),
+        }
+    }
+
+    fn list(&self, _: &Arc<Resource>, _: &str, _: &LabelSelector) -> Result<Vec<Value>, String> {
+        Err(NOT_CACHED.into())
+    }
+
+    fn selected(&self) -> Result<Vec<String>, String> {
+        Err(NOT_CACHED.into())
+    }
+
+    fn any_selected(&self) -> Result<bool, String> {
+        Err(NOT_CACHED.into())
+    }
+}
+
+fn spot(resource: &Resource, namespace: &str, name: &str) -> Spot {
+    Spot::new(if resource.namespaced { namespace } else { "" }, name)
+}
+
+fn visible(sight: Sight<Object>) -> Sight<Value> {
+    Ok(sight?.map(|object| Live::of(&object).value))
+}
+
+fn lookup<T>(sight: Result<Option<T>, String>) -> Lookup<T> {
+    match sight {
+        Ok(Some(found)) => Lookup::Found(found),
+        Ok(None) => Lookup::Absent,
+        Err(why) => Lookup::Unknown(why),
+    }
+}
