@@ -126,10 +126,24 @@ fn add(a: f64, b: f64) -> f64 {
     to_places(a + b, places(a).max(places(b)))
 }
 
+/// To 16 places, with halves rounded away from zero.
 fn divide(a: f64, b: f64) -> f64 {
-    let scale = 10f64.powi(places(a).max(places(b)).min(15) as i32);
-    let whole = |number: f64| to_places(number * scale, places(number).saturating_sub(15));
-    to_places(whole(a) / whole(b), 16)
+    let places = places(a).max(places(b));
+    let digits = |number: f64| {
+        format!("{number:.places$}")
+            .replace('.', "")
+            .parse::<i128>()
+            .ok()
+    };
+    let exact = || {
+        let doubled = digits(a)?
+            .checked_mul(2 * 10i128.pow(16))?
+            .checked_div(digits(b)?)?;
+        format!("{}e-16", (doubled + doubled.signum()) / 2)
+            .parse()
+            .ok()
+    };
+    exact().unwrap_or(a / b)
 }
 
 fn round(call: &Call) -> Outcome {

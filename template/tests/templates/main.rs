@@ -1,0 +1,9 @@
+mod cluster;
+mod corpus;
+mod fields;
+mod fuzz;
+mod go;
+mod hub;
+mod limits;
+mod secrets;
+mod support;
