@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use muster_template::parse_duration;
 use serde_json::Value;
 
 use super::{Grade, Quantity, Rules, canonical::is_command_line};
@@ -138,8 +139,7 @@ fn holds_text(key: &str) -> bool {
 }
 
 fn same_duration(a: &str, b: &str) -> bool {
-    let parse = |text: &str| text.parse::<jiff::SignedDuration>().ok();
-    looks_like_duration(a) && parse(a).is_some_and(|a| Some(a) == parse(b))
+    looks_like_duration(a) && parse_duration(a).is_some_and(|a| Some(a) == parse_duration(b))
 }
 
 pub(super) fn looks_like_duration(text: &str) -> bool {

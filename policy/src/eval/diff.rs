@@ -121,7 +121,12 @@ fn hidden(value: &Value, other: Option<&Value>, mark: &str) -> Value {
 fn unified(label: &str, before: Option<&Value>, after: Option<&Value>) -> String {
     let yaml = |object: Option<&Value>| {
         object
-            .and_then(|object| serde_saphyr::to_string(object).ok())
+            .map(|object| {
+                format!(
+                    "{}\n",
+                    muster_template::to_yaml(object).trim_end_matches('\n')
+                )
+            })
             .unwrap_or_default()
     };
     let (before, after) = (yaml(before), yaml(after));

@@ -219,15 +219,10 @@ impl Expander<'_> {
                 format!("failed to resolve the template at index {index}: {why}"),
             )
         };
-        let rendered = rendered.map_err(|error| {
-            failed(
-                if error.is_unknown() {
-                    State::Unknown
-                } else {
-                    State::NonCompliant
-                },
-                &error,
-            )
+        let rendered = rendered.map_err(|error| match *self.policy.body {
+            _ if error.is_unknown() => failed(State::Unknown, &error),
+            Body::Raw(_) if error.is_yaml() => unparsable_raw(&error.to_string()),
+            _ => failed(State::NonCompliant, &error),
         })?;
         if let Some(first) = absent.first()
             && self.policy.enforces()

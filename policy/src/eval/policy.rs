@@ -335,13 +335,15 @@ fn by_verdict<T>(
 fn parse_interval(text: &str) -> Result<Interval, String> {
     /// Polling any faster would only load the API server.
     const SHORTEST: Duration = Duration::from_secs(1);
-    let is_go_syntax = text.bytes().all(|byte| b"0123456789.hmsun".contains(&byte));
-    match (text, text.parse::<jiff::SignedDuration>()) {
+    match (
+        text,
+        muster_template::parse_duration(text).map(u64::try_from),
+    ) {
         ("watch", _) => Ok(Interval::Watch),
         ("never", _) => Ok(Interval::Never),
-        (_, Ok(duration)) if is_go_syntax => {
-            Ok(Interval::Every(duration.unsigned_abs().max(SHORTEST)))
-        }
+        (_, Some(Ok(nanoseconds))) => Ok(Interval::Every(
+            Duration::from_nanos(nanoseconds).max(SHORTEST),
+        )),
         _ => Err(format!(
             "expected watch, never or a duration such as 1h30m, not {text:?}"
         )),
