@@ -46,7 +46,11 @@ pub trait Store: Send + Sync + 'static {
     /// What hub templates read, if not the ConfigMap and Secret documents. It must not block: what
     /// is not cached yet is `HostError::Unknown`, followed by `Change::Looked` when it is. Without a
     /// service account the hub has already applied the namespace limits.
-    fn lookups(&self, _namespace: &str, _service_account: Option<&str>) -> Option<Arc<dyn Host + Send + Sync>> {
+    fn lookups(
+        &self,
+        _namespace: &str,
+        _service_account: Option<&str>,
+    ) -> Option<Arc<dyn Host + Send + Sync>> {
         None
     }
 
@@ -61,8 +65,8 @@ pub trait Store: Send + Sync + 'static {
 pub struct Contents {
     /// Without those that are being deleted.
     pub documents: Vec<Arc<Document>>,
-    /// Documents that exist but have no valid version. While there are any in its namespace (or
-    /// any cluster-scoped ones), a policy that is no longer placed is not withdrawn.
+    /// Documents that exist but have no valid version. A policy whose placement may depend on one
+    /// is not withdrawn.
     pub invalid: Vec<DocumentId>,
     pub records: BTreeMap<RecordKey, String>,
 }
@@ -82,14 +86,23 @@ pub struct Batch {
 #[derive(Debug)]
 pub enum Change {
     Applied(Arc<Document>),
+    /// It exists but has no valid version, like those of `Contents::invalid`.
+    Invalid(DocumentId),
     /// Gone, or waiting only for our finalizer.
     Deleted(DocumentId),
     /// Someone set `muster.dev/approve` on a policy to the digest of its `HoldSummary`.
-    Approved { policy: DocumentId, digest: String },
+    Approved {
+        policy: DocumentId,
+        digest: String,
+    },
     /// Someone asked that a deleted policy's objects be left. Give it ahead of `Deleted`.
     Orphaned(DocumentId),
     /// An object that hub templates read changed, or can now be read. An empty name or namespace means any.
-    Looked { kind: String, namespace: String, name: String },
+    Looked {
+        kind: String,
+        namespace: String,
+        name: String,
+    },
 }
 
 /// Names one record. Its value is JSON that only the hub reads, and may hold keys.
@@ -127,7 +140,10 @@ impl Table {
     }
 
     pub fn key(self, name: impl Into<String>) -> RecordKey {
-        RecordKey { table: self, name: name.into() }
+        RecordKey {
+            table: self,
+            name: name.into(),
+        }
     }
 }
 

@@ -1,0 +1,105 @@
+//! The recent changes of the fleet, for watches.
+//!
+//! The log keeps only the newest event about each thing, and a client is only a place in the log.
+//! So neither a stalled client nor a flapping label makes anything grow.
+
+use std::collections::{BTreeMap, HashMap};
+
+use muster_policy::document::DocumentId;
+use muster_proto::{
+    time,
+    v1::{Event, event::Change},
+};
+
+use crate::{Name, limits::EVENTS};
+
+/// What an event is about, within its cluster.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Subject {
+    Connection,
+    Result(Name),
+    Selection(Name),
+    Member { selection: Name, namespace: Name },
+    Document(DocumentId),
+}
+
+#[derive(Default)]
+pub struct EventLog {
+    events: BTreeMap<u64, ((Name, Subject), Event)>,
+    newest: HashMap<(Name, Subject), u64>,
+    last: u64,
+    /// Events up to this number may have been dropped.
+    floor: u64,
+}
+
+impl EventLog {
+    pub fn push(&mut self, cluster: &Name, subject: Subject, change: Change) {
+        self.last += 1;
+        let key = (cluster.clone(), subject);
+        if let Some(older) = self.newest.insert(key.clone(), self.last) {
+            self.events.remove(&older);
+        }
+        let event = Event {
+            time: Some(time::now()),
+            cluster: cluster.to_string(),
+            change: Some(change),
+        };
+        self.events.insert(self.last, (key, event));
+        if self.events.len() > EVENTS
+            && let Some((number, (key, _))) = self.events.pop_first()
+        {
+            self.newest.remove(&key);
+            self.floor = number;
+        }
+    }
+
+    pub fn last(&self) -> u64 {
+        self.last
+    }
+
+    pub fn has_all_after(&self, number: u64) -> bool {
+        (self.floor..=self.last).contains(&number)
+    }
+
+    pub fn after(&self, number: u64) -> impl DoubleEndedIterator<Item = (u64, &Event)> {
+        self.events
+            .range(number + 1..)
+            .map(|(&number, (_, event))| (number, event))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use muster_proto::v1::ConnectionEvent;
+
+    use super::*;
+
+    fn push(log: &mut EventLog, cluster: &str, connected: bool) {
+        log.push(
+            &cluster.into(),
+            Subject::Connection,
+            Change::Connection(ConnectionEvent { connected }),
+        );
+    }
+
+    #[test]
+    fn a_flapping_subject_keeps_one_event_and_pushes_no_other_out() {
+        let mut log = EventLog::default();
+        push(&mut log, "steady", true);
+        (0..100_000).for_each(|n| push(&mut log, "flapping", n % 2 == 0));
+        assert_eq!(
+            log.after(0).map(|(number, _)| number).collect::<Vec<_>>(),
+            [1, 100_001]
+        );
+        assert!(log.has_all_after(0));
+    }
+
+    #[test]
+    fn a_place_that_has_left_the_log_is_known_to_have() {
+        let mut log = EventLog::default();
+        (0..EVENTS + 2).for_each(|n| push(&mut log, &n.to_string(), true));
+        assert!(!log.has_all_after(1));
+        assert!(log.has_all_after(2));
+        assert_eq!(log.newest.len(), EVENTS);
+    }
+}

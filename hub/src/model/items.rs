@@ -1,0 +1,295 @@
+//! Turns what is placed into the items that agents get, rendering each no more often than needed.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use muster_policy::{
+    document::{
+        DocumentId,
+        policy::{Compliance, Problem},
+    },
+    placement::{Placed, Placer},
+    selector::Labels,
+};
+use muster_proto::{
+    keys,
+    v1::{Assignment, Dependency, Item, State, item::Content},
+};
+use muster_template::{Host, HubTemplate};
+use prost::Message;
+use serde_json::Value;
+
+use crate::{
+    Name,
+    identity::Authority,
+    index::Purpose,
+    store::Store,
+    templates::{Read, Render},
+};
+
+/// A template that has failed this slowly for this many clusters in a row is not tried for the rest.
+const SLOW_FAILURE: Duration = Duration::from_millis(100);
+const SLOW_FAILURES: u32 = 5;
+
+pub fn item(authority: &Authority, key: String, content: Content) -> Item {
+    let mut item = Item {
+        key,
+        hash: String::new(),
+        content: Some(content),
+    };
+    item.hash = authority.hash(&item.encode_to_vec());
+    item
+}
+
+/// One policy, as one cluster should have it.
+#[derive(Clone)]
+pub struct Wanted {
+    pub placed: Arc<Placed>,
+    pub item: Arc<Item>,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone)]
+enum Prepared {
+    /// The same for every cluster.
+    Fixed(Wanted),
+    Templated(Arc<Placed>, Arc<HubTemplate>),
+}
+
+/// Renders, each a policy id and a cluster.
+type Renders = HashSet<(Name, Name)>;
+
+#[derive(Clone)]
+pub struct Items {
+    authority: Arc<Authority>,
+    store: Arc<dyn Store>,
+    /// By document, then by the address of the `Placed`, which the entry keeps from being reused.
+    prepared: HashMap<DocumentId, HashMap<usize, Prepared>>,
+    /// An entry may be out of date, which costs one needless render.
+    readers: BTreeMap<Read, Renders>,
+    pub claims: HashMap<String, Labels>,
+}
+
+/// What the renders of one change share.
+#[derive(Default)]
+pub struct Round {
+    /// By hash: clusters whose renders come out equal share one item.
+    items: HashMap<String, Arc<Item>>,
+    slow_failures: HashMap<Name, (u32, Wanted)>,
+}
+
+impl Items {
+    pub fn new(authority: Arc<Authority>, store: Arc<dyn Store>) -> Self {
+        Self {
+            authority,
+            store,
+            prepared: HashMap::new(),
+            readers: BTreeMap::new(),
+            claims: HashMap::new(),
+        }
+    }
+
+    pub fn authority(&self) -> &Authority {
+        &self.authority
+    }
+
+    /// Drops what was prepared for versions of a document that the placer no longer has.
+    pub fn sweep(&mut self, root: &DocumentId) {
+        let Some(prepared) = self.prepared.get_mut(root) else {
+            return;
+        };
+        prepared.retain(|_, entry| {
+            let (Prepared::Fixed(Wanted { placed, .. }) | Prepared::Templated(placed, _)) = entry;
+            Arc::strong_count(placed) > 1
+        });
+        if prepared.is_empty() {
+            self.prepared.remove(root);
+        }
+    }
+
+    /// The renders that read a changed object. Each registers again when it is repeated.
+    pub fn take_readers(&mut self, changed: &Read) -> Renders {
+        self.reads_of(changed)
+            .iter()
+            .filter_map(|read| self.readers.remove(read))
+            .flatten()
+            .collect()
+    }
+
+    pub fn reads_of(&self, changed: &Read) -> Vec<Read> {
+        let fits = |a: &str, b: &str| a.is_empty() || b.is_empty() || a == b;
+        let mut hit = Vec::new();
+        for name in [changed.name.as_str(), ""] {
+            let first = Read {
+                kind: changed.kind.clone(),
+                name: name.into(),
+                namespace: String::new(),
+            };
+            let named = |read: &&Read| {
+                read.kind == changed.kind && (changed.name.is_empty() || read.name == name)
+            };
+            let reads = self
+                .readers
+                .range(first..)
+                .map(|(read, _)| read)
+                .take_while(named);
+            hit.extend(
+                reads
+                    .filter(|read| fits(&read.namespace, &changed.namespace))
+                    .cloned(),
+            );
+        }
+        hit
+    }
+
+    pub fn wanted(
+        &mut self,
+        placer: &Placer,
+        placed: &Arc<Placed>,
+        cluster: &Name,
+        round: &mut Round,
+    ) -> Wanted {
+        let (root, address) = (&placed.root.id, Arc::as_ptr(placed).addr());
+        let prepared = self
+            .prepared
+            .get(root)
+            .and_then(|prepared| prepared.get(&address))
+            .cloned();
+        let prepared = prepared.unwrap_or_else(|| {
+            let new = self.prepare(placed);
+            self.prepared
+                .entry(root.clone())
+                .or_default()
+                .insert(address, new.clone());
+            new
+        });
+        match prepared {
+            Prepared::Fixed(wanted) => wanted,
+            Prepared::Templated(_, template) => {
+                self.render(placer, placed, &template, cluster, round)
+            }
+        }
+    }
+
+    fn prepare(&self, placed: &Arc<Placed>) -> Prepared {
+        let content = match &placed.problem {
+            Some(Problem::Unsupported(why)) => Err((State::Unknown, why.clone())),
+            Some(Problem::Invalid(why)) => Err((State::NonCompliant, why.clone())),
+            None if !placed.has_hub_templates => Ok(&placed.json),
+            None => match HubTemplate::parse(&placed.json) {
+                Ok(Some(template)) => {
+                    return Prepared::Templated(placed.clone(), Arc::new(template));
+                }
+                Ok(None) => Ok(&placed.json),
+                Err(error) => Err(failure(&error)),
+            },
+        };
+        Prepared::Fixed(self.assign(placed, content))
+    }
+
+    fn render(
+        &mut self,
+        placer: &Placer,
+        placed: &Arc<Placed>,
+        template: &HubTemplate,
+        cluster: &Name,
+        round: &mut Round,
+    ) -> Wanted {
+        let slow_failures = match round.slow_failures.get(&placed.id) {
+            Some((SLOW_FAILURES, failed)) => return failed.clone(),
+            Some((count, _)) => *count,
+            None => 0,
+        };
+        let outside = self
+            .store
+            .lookups(&placed.root.id.namespace, placed.service_account());
+        let mut render = Render::new(placer, placed, cluster);
+        render.claims = self.claims.get(&**cluster);
+        render.outside = outside.as_deref().map(|host| host as &dyn Host);
+        let start = Instant::now();
+        let rendered = render.run(template);
+        for read in render.reads.into_inner() {
+            self.readers
+                .entry(read)
+                .or_default()
+                .insert((placed.id.clone(), cluster.clone()));
+        }
+
+        let mut wanted = self.assign(placed, rendered.as_ref().map_err(failure));
+        wanted.item = round
+            .items
+            .entry(wanted.item.hash.clone())
+            .or_insert(wanted.item)
+            .clone();
+        if rendered.is_err() && start.elapsed() > SLOW_FAILURE {
+            round
+                .slow_failures
+                .insert(placed.id.clone(), (slow_failures + 1, wanted.clone()));
+        } else {
+            round.slow_failures.remove(&placed.id);
+        }
+        wanted
+    }
+
+    fn assign(&self, placed: &Arc<Placed>, content: Result<&Value, (State, String)>) -> Wanted {
+        let dependencies = placed.dependencies.iter().map(|dependency| Dependency {
+            description: dependency.description.clone(),
+            policies: dependency.policies.clone(),
+            state: match dependency.compliance {
+                Compliance::Compliant => State::Compliant,
+                Compliance::NonCompliant => State::NonCompliant,
+                Compliance::Pending => State::Pending,
+            }
+            .into(),
+        });
+        let mut assignment = Assignment {
+            policy: placed.id.to_string(),
+            dependencies: dependencies.collect(),
+            ignore_pending: placed.ignore_pending,
+            ..Assignment::default()
+        };
+        let purpose = match content {
+            Ok(json) => {
+                assignment.document = json.to_string().into();
+                if placed.enforces() {
+                    Purpose::Enforce
+                } else {
+                    Purpose::Inform
+                }
+            }
+            Err((state, why)) => {
+                (assignment.problem_state, assignment.problem) = (state.into(), why);
+                if matches!(placed.problem, Some(Problem::Unsupported(_))) {
+                    Purpose::Inform
+                } else {
+                    Purpose::Unrendered
+                }
+            }
+        };
+        let item = item(
+            &self.authority,
+            keys::policy(&placed.id),
+            Content::Assignment(assignment),
+        );
+        Wanted {
+            placed: placed.clone(),
+            item: Arc::new(item),
+            purpose,
+        }
+    }
+}
+
+fn failure(error: &muster_template::Error) -> (State, String) {
+    let state = if error.is_unknown() {
+        State::Unknown
+    } else {
+        State::NonCompliant
+    };
+    (
+        state,
+        format!("template-error; a hub template failed: {error}"),
+    )
+}

@@ -1,0 +1,229 @@
+//! The calls that agents must answer: findings, explanations, one namespace's results, and `Wait`.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::future::join_all;
+use muster_proto::v1::{
+    ExplainQuery, ExplainRequest, ExplainResponse, FindingsAnswer, FindingsQuery, MemberQuery,
+    State, StatusRequest, WaitResponse, answer, query::Question,
+};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tonic::Status;
+
+use crate::{
+    hub::Core,
+    index::{Criteria, MemberAnswers},
+    limits::AGENT_TIMEOUT,
+    session::Session,
+};
+
+/// A namespace can appear, or its work finish, without a report. So `Wait` also asks this often.
+const MEMBER_POLL: Duration = Duration::from_millis(100);
+const WRONG_ANSWER: &str = "its agent answered another question";
+
+/// Asks each agent about one namespace. `None` if there is none to ask about.
+pub async fn ask_member(
+    sessions: Vec<Arc<Session>>,
+    namespace: &str,
+    patience: Duration,
+) -> Option<MemberAnswers> {
+    if namespace.is_empty() {
+        return None;
+    }
+    let asked = sessions.into_iter().map(|session| async move {
+        let question = Question::Member(MemberQuery {
+            namespace: namespace.to_owned(),
+        });
+        let answer = session
+            .ask(question, patience)
+            .await
+            .and_then(|answer| match answer {
+                answer::Result::Member(answer) => Ok(answer),
+                _ => Err(WRONG_ANSWER.into()),
+            });
+        (session.cluster.clone(), answer)
+    });
+    Some(join_all(asked).await.into_iter().collect())
+}
+
+impl Core {
+    pub(super) async fn member_answers(
+        &self,
+        criteria: &Criteria,
+        patience: Duration,
+    ) -> Result<Option<MemberAnswers>, Status> {
+        if criteria.member.is_empty() {
+            return Ok(None);
+        }
+        let sessions = self.fleet.read().scope(criteria)?.sessions();
+        Ok(ask_member(sessions, &criteria.member, patience).await)
+    }
+
+    async fn ask(&self, name: &str, question: Question) -> Result<answer::Result, Status> {
+        let silent = |why: &str| Status::unavailable(format!("{name}: {why}"));
+        let session = {
+            let index = self.fleet.read();
+            let cluster = index.cluster(name)?;
+            cluster
+                .session()
+                .cloned()
+                .ok_or_else(|| silent(cluster.why_absent()))?
+        };
+        session
+            .ask(question, AGENT_TIMEOUT)
+            .await
+            .map_err(|why| silent(&why))
+    }
+
+    pub(crate) async fn findings(
+        &self,
+        cluster: &str,
+        query: FindingsQuery,
+    ) -> Result<FindingsAnswer, Status> {
+        match self.ask(cluster, Question::Findings(query)).await? {
+            answer::Result::Findings(answer) => Ok(answer),
+            _ => Err(Status::internal(WRONG_ANSWER)),
+        }
+    }
+
+    pub(super) async fn explain(
+        &self,
+        criteria: &Criteria,
+        request: ExplainRequest,
+    ) -> Result<ExplainResponse, Status> {
+        let ExplainRequest {
+            cluster: name,
+            member,
+            kind,
+            name: object,
+            ..
+        } = request;
+        if kind.is_empty() != object.is_empty() {
+            return Err(Status::invalid_argument(
+                "an object needs both a kind and a name",
+            ));
+        }
+        let (cluster, ids) = {
+            let index = self.fleet.read();
+            let cluster = index.cluster(&name)?;
+            (
+                cluster.describe(cluster.results()),
+                index.scope(criteria)?.policy_ids(),
+            )
+        };
+        let about_object = !object.is_empty();
+        let question = Question::Explain(ExplainQuery {
+            namespace: member,
+            kind,
+            name: object,
+        });
+        let (mut agents, unknown) = match self.ask(&name, question).await {
+            Ok(answer::Result::Explain(answer)) => (answer.explanations, String::new()),
+            Ok(_) => (Vec::new(), WRONG_ANSWER.to_owned()),
+            Err(silent) => (Vec::new(), silent.message().to_owned()),
+        };
+        let named = criteria.narrows_policies();
+        agents.retain(|link| {
+            !named || link.policy.is_empty() || ids.binary_search(&link.policy).is_ok()
+        });
+
+        let mut explanations = self.model.lock().await.explain(&name, &ids, named);
+        if about_object && unknown.is_empty() && !named {
+            explanations
+                .retain(|placement| agents.iter().any(|link| link.policy == placement.policy));
+        }
+        explanations.append(&mut agents);
+        explanations.sort_by(|a, b| a.policy.cmp(&b.policy));
+        Ok(ExplainResponse {
+            explanations,
+            unknown,
+            cluster: Some(cluster),
+        })
+    }
+
+    pub(super) async fn wait(
+        &self,
+        criteria: &Criteria,
+        patience: Duration,
+    ) -> Result<WaitResponse, Status> {
+        let deadline = Instant::now() + patience;
+        let mut changes = self.fleet.subscribe();
+        let mut last = self
+            .look(
+                criteria,
+                patience.clamp(Duration::from_secs(1), AGENT_TIMEOUT),
+            )
+            .await?;
+        while !last.0.satisfied {
+            let again = async {
+                // Resting as long as the look took keeps a wait on a large, busy fleet from taking a core.
+                sleep(last.1).await;
+                let poll = if criteria.member.is_empty() {
+                    patience
+                } else {
+                    MEMBER_POLL.max(last.1 * 4)
+                };
+                let _ = timeout(poll, changes.changed()).await;
+                self.look(criteria, AGENT_TIMEOUT).await
+            };
+            match timeout_at(deadline, again).await {
+                Ok(look) => last = look?,
+                Err(_) => break,
+            }
+        }
+        Ok(last.0)
+    }
+
+    /// One round of a wait, and how long it took.
+    async fn look(
+        &self,
+        criteria: &Criteria,
+        patience: Duration,
+    ) -> Result<(WaitResponse, Duration), Status> {
+        let answers = self.member_answers(criteria, patience).await?;
+        let start = Instant::now();
+        let index = self.fleet.read();
+        let scope = index.scope(criteria)?.with_answers(answers.as_ref());
+        let status = scope.status(&StatusRequest {
+            violations: true,
+            ..StatusRequest::default()
+        })?;
+        let worst = status.totals.unwrap_or_default().state();
+        let unplaced = status
+            .unplaced
+            .first()
+            .filter(|_| !criteria.policies.is_empty());
+        let waiting = match (status.results.first(), unplaced) {
+            (Some(row), _) if worst > State::Waived => {
+                let subject = if row.policy.is_empty() {
+                    row.cluster.clone()
+                } else {
+                    format!("{} on {}", row.policy, row.cluster)
+                };
+                Some(format!("{subject} is {worst}: {}", row.message))
+            }
+            (_, Some(unplaced)) => Some(format!(
+                "{} is on no cluster: {}",
+                unplaced.policy, unplaced.note
+            )),
+            (None, _) if criteria.member.is_empty() => {
+                Some("no policy on any cluster matches".to_owned())
+            }
+            (None, _) => Some(format!("no policy reaches namespace {:?}", criteria.member)),
+            _ if criteria.roll.is_empty() => None,
+            _ => scope.roll_in_progress(),
+        };
+        let response = WaitResponse {
+            satisfied: waiting.is_none(),
+            state: if waiting.is_none() {
+                worst
+            } else {
+                worst.max(State::Unknown)
+            }
+            .into(),
+            message: waiting.unwrap_or_default(),
+            status: Some(status),
+        };
+        Ok((response, start.elapsed()))
+    }
+}

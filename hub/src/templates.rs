@@ -1,0 +1,209 @@
+//! Hub templates: what one render sees, and what it may read.
+
+use std::{cell::RefCell, collections::BTreeSet};
+
+use muster_policy::{
+    document::{DocumentId, Kind},
+    placement::{Placed, Placer},
+    selector::{LabelSelector, Labels},
+};
+use muster_template::{Error, Host, HostError, HubContext, HubTemplate};
+use serde_json::{Value, json};
+
+use crate::index::cluster_id;
+
+/// Renders a policy for a cluster with the placer's documents, as a hub with the embedded store does.
+pub fn render_hub_templates(
+    placer: &Placer,
+    placed: &Placed,
+    cluster: &str,
+) -> Result<Value, Error> {
+    match HubTemplate::parse(&placed.json)? {
+        Some(template) if placed.has_hub_templates => {
+            Render::new(placer, placed, cluster).run(&template)
+        }
+        _ => Ok(placed.json.clone()),
+    }
+}
+
+/// Something that a render read. An empty name or namespace stands for any.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Read {
+    pub kind: String,
+    pub name: String,
+    pub namespace: String,
+}
+
+/// One policy's render for one cluster.
+pub struct Render<'a> {
+    placer: &'a Placer,
+    placed: &'a Placed,
+    cluster: &'a str,
+    pub claims: Option<&'a Labels>,
+    /// The management cluster, if that is the store.
+    pub outside: Option<&'a dyn Host>,
+    pub reads: RefCell<BTreeSet<Read>>,
+}
+
+impl<'a> Render<'a> {
+    pub fn new(placer: &'a Placer, placed: &'a Placed, cluster: &'a str) -> Self {
+        Self {
+            placer,
+            placed,
+            cluster,
+            claims: None,
+            outside: None,
+            reads: RefCell::default(),
+        }
+    }
+
+    pub fn run(&self, template: &HubTemplate) -> Result<Value, Error> {
+        let (root, no_labels) = (&self.placed.root.metadata, Labels::new());
+        let cluster = self.placer.get(&cluster_id(self.cluster));
+        let context = HubContext {
+            cluster_name: self.cluster,
+            cluster_labels: cluster.map_or(&no_labels, |cluster| &cluster.metadata.labels),
+            policy_metadata: &json!({
+                "name": root.name,
+                "namespace": root.namespace,
+                "labels": root.labels,
+                "annotations": root.annotations,
+            }),
+        };
+        Ok(template.render(&context, self)?.value)
+    }
+
+    fn home(&self) -> &'a str {
+        &self.placed.root.id.namespace
+    }
+
+    /// A service account lifts the limits. The embedded store has no accounts to check rights with,
+    /// so there it does so only in a trusted namespace.
+    fn is_confined(&self) -> bool {
+        let honoured = self.outside.is_some() || self.placer.trusted().contains(self.home());
+        !(honoured && self.placed.service_account().is_some())
+    }
+
+    fn out_of_bounds(&self) -> HostError {
+        let home = self.home();
+        HostError::Refused(format!(
+            "hub templates may read only namespace {home} and their own ManagedCluster"
+        ))
+    }
+
+    /// Applies the limits, and records the read. Gives the kind, if it is one of the hub's documents.
+    fn admit(
+        &self,
+        api_version: &str,
+        kind: &str,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<Kind>, HostError> {
+        let held = Kind::ALL
+            .into_iter()
+            .find(|held| held.as_str() == kind && held.api_version() == api_version);
+        if self.is_confined()
+            && (namespace != self.home() || held.is_some_and(|held| !held.namespaced()))
+        {
+            return Err(self.out_of_bounds());
+        }
+        self.reads.borrow_mut().insert(Read {
+            kind: kind.into(),
+            name: name.into(),
+            namespace: namespace.into(),
+        });
+        Ok(held)
+    }
+
+    /// An API server ignores the namespace of a cluster-scoped kind, so the answer is checked too.
+    fn confine(&self, object: Value) -> Result<Value, HostError> {
+        if self.is_confined() && object["metadata"]["namespace"] != self.home() {
+            return Err(self.out_of_bounds());
+        }
+        Ok(object)
+    }
+
+    fn own_cluster(&self) -> Option<Value> {
+        let mut cluster = self.placer.get(&cluster_id(self.cluster))?.json.clone();
+        let claims = self
+            .claims
+            .into_iter()
+            .flatten()
+            .map(|(name, value)| json!({"name": name, "value": value}));
+        cluster["status"] = json!({"clusterClaims": claims.collect::<Vec<_>>()});
+        Some(cluster)
+    }
+}
+
+fn not_held(api_version: &str, kind: &str) -> HostError {
+    HostError::Refused(format!("the hub holds no kind {kind} of {api_version}"))
+}
+
+impl Host for Render<'_> {
+    fn get(
+        &self,
+        api_version: &str,
+        kind: &str,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<Value>, HostError> {
+        let cluster = Kind::ManagedCluster;
+        if (api_version, kind, name) == (cluster.api_version(), cluster.as_str(), self.cluster) {
+            return Ok(self.own_cluster());
+        }
+        let namespace = if namespace.is_empty() {
+            self.home()
+        } else {
+            namespace
+        };
+        let held = self.admit(api_version, kind, namespace, name)?;
+        let document =
+            held.and_then(|kind| self.placer.get(&DocumentId::new(kind, namespace, name)));
+        match (self.outside, document) {
+            // With an outside store, the placer has these only while they are part of a plan.
+            (Some(_), Some(planned)) if matches!(held, Some(Kind::ConfigMap | Kind::Secret)) => {
+                Ok(Some(planned.json.clone()))
+            }
+            (Some(outside), _) => outside
+                .get(api_version, kind, namespace, name)?
+                .map(|object| self.confine(object))
+                .transpose(),
+            (None, _) if held.is_none() => Err(not_held(api_version, kind)),
+            (None, document) => Ok(document.map(|document| document.json.clone())),
+        }
+    }
+
+    fn list(
+        &self,
+        api_version: &str,
+        kind: &str,
+        namespace: &str,
+        label_selector: &str,
+    ) -> Result<Vec<Value>, HostError> {
+        let namespace = if namespace.is_empty() && self.is_confined() {
+            self.home()
+        } else {
+            namespace
+        };
+        let held = self.admit(api_version, kind, namespace, "")?;
+        if let Some(outside) = self.outside {
+            let objects = outside.list(api_version, kind, namespace, label_selector)?;
+            return objects
+                .into_iter()
+                .map(|object| self.confine(object))
+                .collect();
+        }
+        let kind = held.ok_or_else(|| not_held(api_version, kind))?;
+        let selector = label_selector
+            .parse::<LabelSelector>()
+            .map_err(|error| HostError::Refused(error.to_string()))?;
+        let documents = self.placer.list(
+            kind,
+            Some(namespace).filter(|namespace| kind.namespaced() && !namespace.is_empty()),
+        );
+        Ok(documents
+            .filter(|document| selector.matches(&document.metadata.labels))
+            .map(|document| document.json.clone())
+            .collect())
+    }
+}
