@@ -1,1 +1,13 @@
 //! Plans, the deletion guard and waivers.
+
+mod guard;
+mod plans;
+mod waivers;
+
+use muster_tests::*;
+
+use crate::pruning::{add_tenants, keeps, placed, wait_withdrawn};
+
+fn teams(count: usize) -> Vec<String> {
+    (0..count).map(|n| format!("team-{n:03}")).collect()
+}

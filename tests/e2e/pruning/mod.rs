@@ -1,1 +1,41 @@
 //! Ownership, pruning and fights.
+
+mod doubt;
+mod fights;
+mod ownership;
+
+use muster_tests::*;
+
+pub const TENANT: &[(&str, &str)] = &[("tenant", "true")];
+
+/// Keeps ConfigMap `object` in every tenant namespace.
+pub fn keeps(name: &str, object: &str, prune: &str) -> Value {
+    let spec = json!({
+        "namespaceSelector": {"matchLabels": {"tenant": "true"}},
+        "pruneObjectBehavior": prune,
+    });
+    policy(name, spec, config_map(object, json!({"owner": "platform"})))
+}
+
+pub async fn add_tenants(cluster: &Cluster, names: &[impl AsRef<str>]) {
+    let namespaces = names.iter().map(|name| namespace(name.as_ref(), TENANT));
+    cluster.create_all(namespaces).await;
+}
+
+pub fn placed(mut object: Value, namespace: &str) -> Value {
+    object["metadata"]["namespace"] = namespace.into();
+    object
+}
+
+/// Waits until the hub has forgotten the policy, which a pruning one's clusters must confirm.
+pub async fn wait_withdrawn(hub: &Hub, policy: &str) {
+    let id = format!("default/{policy}");
+    let listed = async || {
+        hub.status("", "")
+            .await
+            .results
+            .iter()
+            .any(|r| r.policy == id)
+    };
+    eventually_eq(&format!("whether {policy} is listed"), false, listed).await;
+}

@@ -1,0 +1,220 @@
+//! The brake on mass deletion.
+
+use super::*;
+
+/// Waits until exactly `count` deletions wait for approval, for a reason that contains `why`.
+async fn wait_held(hub: &Hub, count: u64, why: &str) -> v1::HoldSummary {
+    let holds = async || hub.status("", "").await.holds;
+    let is_it = |holds: &Vec<v1::HoldSummary>| matches!(&holds[..], [hold] if hold.count == count && hold.reasons.concat().contains(why));
+    eventually_where(&format!("{count} deletions to be held"), holds, is_it)
+        .await
+        .remove(0)
+}
+
+async fn wait_none_held(hub: &Hub) {
+    eventually_eq("the holds", 0, async || {
+        hub.status("", "").await.holds.len()
+    })
+    .await;
+}
+
+fn by_roll() -> Value {
+    let mut policy = keeps("settings", "settings", "DeleteIfCreated");
+    policy["spec"]["namespaceSelector"] = json!({"memberRoll": "tenants"});
+    policy
+}
+
+fn members(names: &[String]) -> Value {
+    roll("tenants", json!({ "members": names }))
+}
+
+#[tokio::test]
+async fn emptying_a_roll_deletes_nothing_until_approved() {
+    let (hub, [east]) = fleet(["east"]).await;
+    let teams = teams(101);
+    add_tenants(&east, &teams).await;
+    hub.apply(vec![members(&teams), by_roll()]).await;
+    east.wait_for_in("ConfigMap", "settings", &teams).await;
+
+    let teams = &teams[1..];
+    hub.apply(members(teams)).await;
+    east.wait_for_in("ConfigMap", "settings", teams).await;
+
+    let audit = east.audit();
+    hub.apply(members(&[])).await;
+    let undone = wait_held(&hub, 100, "more than 20").await;
+    hub.apply(members(teams)).await;
+    wait_none_held(&hub).await;
+
+    hub.apply(members(&[])).await;
+    wait_held(&hub, 100, "more than 20").await;
+    east.agent.kill();
+    hub.restart().await;
+    east.agent.start();
+    hub.wait_connected("east", true).await;
+    hub.settle(&east).await;
+    let hold = wait_held(&hub, 100, "more than 20").await;
+    audit.assert_no_writes();
+    assert!(
+        hub.muster(&["status"])
+            .run()
+            .await
+            .stdout
+            .contains("more than 20")
+    );
+
+    let approve = |digest| hub.muster(&["approve", "--policy", "settings", "--digest", digest]);
+    approve(&undone.digest).run().await.exits(1);
+    approve(&hold.digest).run().await.ok();
+    east.wait_for_in("ConfigMap", "settings", &teams[..0]).await;
+    assert_eq!(audit.deletes().len(), 100);
+
+    // The approval is used up.
+    hub.apply(members(teams)).await;
+    east.wait_for_in("ConfigMap", "settings", teams).await;
+    hub.apply(members(&[])).await;
+    wait_held(&hub, 100, "more than 20").await;
+}
+
+#[tokio::test]
+async fn a_script_that_unlabels_every_namespace_is_stopped_at_the_limit() {
+    let (hub, [east]) = fleet(["east"]).await;
+    let teams = teams(130);
+    add_tenants(&east, &teams).await;
+    hub.apply(keeps("settings", "settings", "DeleteIfCreated"))
+        .await;
+    east.wait_for_in("ConfigMap", "settings", &teams).await;
+    let audit = east.audit();
+
+    // What goes with its namespace does not count.
+    let (teams, deleted) = teams.split_at(100);
+    for team in deleted {
+        east.delete("Namespace", "", team).await;
+    }
+    for (index, team) in teams.iter().enumerate() {
+        east.label_namespace(team, "tenant", None).await;
+        if index < 25 {
+            east.wait_gone("ConfigMap", team, "settings").await;
+        }
+    }
+    wait_held(&hub, 75, "100 of the policy's 100 objects").await;
+
+    // Creates and repairs go on.
+    add_tenants(&east, &["new"]).await;
+    east.wait_for("ConfigMap", "new", "settings").await;
+    east.delete("ConfigMap", "new", "settings").await;
+    east.wait_for("ConfigMap", "new", "settings").await;
+    hub.settle(&east).await;
+    assert_eq!(audit.deletes().len(), 25);
+}
+
+#[tokio::test]
+async fn a_claim_a_mistyped_selector_and_a_deleted_policy_are_held() {
+    let (hub, [east]) = fleet_with(["east"], &["--guard-objects", "2"]).await;
+    let teams = teams(3);
+    add_tenants(&east, &teams).await;
+    let claim = json!({
+        "apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"},
+        "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
+    });
+    let mut storage = keeps("storage", "", "DeleteIfCreated");
+    storage["spec"]["object-templates"][0]["objectDefinition"] = claim;
+    let mut single = keeps("single", "single", "DeleteIfCreated");
+    single["spec"]["namespaceSelector"] = json!({"include": ["team-000"]});
+    let settings = keeps("settings", "settings", "DeleteIfCreated");
+    hub.apply(vec![storage.clone(), single.clone(), settings.clone()])
+        .await;
+    hub.wait_compliant().await;
+    let audit = east.audit();
+
+    let edits = [
+        (
+            storage,
+            json!({"include": ["team-00[01]"]}),
+            "PersistentVolumeClaim team-002/data",
+        ),
+        (
+            single,
+            json!({"include": ["taem-000"]}),
+            "selects no namespace",
+        ),
+    ];
+    for (original, selector, why) in edits {
+        let mut edited = original.clone();
+        edited["spec"]["namespaceSelector"] = selector;
+        hub.apply(edited).await;
+        wait_held(&hub, 1, why).await;
+        hub.apply(original).await;
+        wait_none_held(&hub).await;
+    }
+
+    hub.delete("ConfigurationPolicy", "settings").await;
+    wait_held(&hub, 3, "more than 2").await;
+    hub.assert_writes(&east, &audit, &[]).await;
+    hub.delete_confirmed(settings).await;
+    wait_withdrawn(&hub, "settings").await;
+    assert_eq!(audit.deletes().len(), 3);
+}
+
+#[tokio::test]
+async fn prunes_that_come_from_a_vanished_reference_are_held() {
+    let (hub, [east]) = fleet(["east"]).await;
+    let switch = placed(config_map("switch", json!({})), "default");
+    east.create(&switch).await;
+    let mut raw = policy(
+        "raw",
+        json!({"pruneObjectBehavior": "DeleteIfCreated"}),
+        Vec::new(),
+    );
+    let spec = raw["spec"].as_object_mut().unwrap();
+    spec.remove("object-templates");
+    let entries = r#"
+{{- if lookup "v1" "ConfigMap" "default" "switch" }}
+- complianceType: musthave
+  objectDefinition: {apiVersion: v1, kind: ServiceAccount, metadata: {name: robot, namespace: default}}
+{{- end }}
+"#;
+    spec.insert("object-templates-raw".into(), entries.into());
+    hub.apply(raw).await;
+    east.wait_for("ServiceAccount", "default", "robot").await;
+    let audit = east.audit();
+
+    east.delete("ConfigMap", "default", "switch").await;
+    wait_held(&hub, 1, "switch").await;
+    east.create(&switch).await;
+    wait_none_held(&hub).await;
+
+    east.agent.kill();
+    east.delete("ConfigMap", "default", "switch").await;
+    east.agent.start();
+    wait_held(&hub, 1, "switch").await;
+    hub.assert_writes(&east, &audit, &[]).await;
+    hub.muster(&["approve", "--policy", "raw"]).run().await.ok();
+    east.wait_gone("ServiceAccount", "default", "robot").await;
+}
+
+#[tokio::test]
+async fn an_edit_that_is_small_on_each_cluster_is_held_across_the_fleet() {
+    let (hub, clusters) = fleet_with(["east", "west"], &["--guard-objects", "1000"]).await;
+    let teams = teams(101);
+    hub.apply(vec![members(&teams), by_roll()]).await;
+    for cluster in &clusters {
+        add_tenants(cluster, &teams).await;
+        cluster.wait_for_in("ConfigMap", "settings", &teams).await;
+    }
+    let audits = clusters.each_ref().map(|cluster| cluster.audit());
+    hub.apply(members(&[])).await;
+    wait_held(&hub, 202, "200").await;
+    for (cluster, audit) in clusters.iter().zip(&audits) {
+        hub.assert_writes(cluster, audit, &[]).await;
+    }
+    hub.muster(&["approve", "--policy", "settings"])
+        .run()
+        .await
+        .ok();
+    for cluster in &clusters {
+        cluster
+            .wait_for_in("ConfigMap", "settings", &teams[..0])
+            .await;
+    }
+}

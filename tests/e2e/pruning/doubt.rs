@@ -1,0 +1,49 @@
+//! What cannot be seen is never deleted, and what could not be deleted is not forgotten.
+
+use super::*;
+
+#[tokio::test]
+async fn a_failed_read_prunes_nothing_and_a_failed_delete_is_retried() {
+    let (hub, [east]) = fleet(["east"]).await;
+    add_tenants(&east, &["blog", "shop"]).await;
+    hub.apply(keeps("settings", "settings", "DeleteAll")).await;
+    hub.wait_compliant().await;
+    let audit = east.audit();
+
+    let outage = east.api.fail(504, |call| call.reads("configmaps"));
+    east.api
+        .expire_watches(|call| call.resource == "configmaps");
+    hub.wait_for("east", "settings", State::Unknown).await;
+    drop(outage);
+    hub.wait_compliant().await;
+    hub.assert_writes(&east, &audit, &[]).await;
+
+    let refusal = east.api.fail(403, |call| call.is("delete", "configmaps"));
+    east.label_namespace("shop", "tenant", None).await;
+    let text = "cannot prune ConfigMap shop/settings";
+    hub.wait_for_message("east", "settings", State::Compliant, text)
+        .await;
+    drop(refusal);
+    east.wait_for_in("ConfigMap", "settings", &["blog"]).await;
+}
+
+#[tokio::test]
+async fn nothing_is_pruned_that_a_policy_which_cannot_be_evaluated_may_want() {
+    let (hub, [east]) = fleet(["east"]).await;
+    add_tenants(&east, &["shop"]).await;
+    hub.apply(keeps("old", "settings", "DeleteIfCreated")).await;
+    hub.wait_compliant().await;
+    let uids = east.uids("ConfigMap", "settings").await;
+
+    let mut new = keeps("new", "settings", "DeleteIfCreated");
+    new["spec"]["namespaceSelector"] = json!({"memberRoll": "late"});
+    hub.apply(new).await;
+    hub.delete("ConfigurationPolicy", "old").await;
+    let names_it =
+        |result: &v1::ClusterResult| result.message.contains("default/new cannot be evaluated");
+    hub.wait_for_result("east", "old", names_it).await;
+
+    hub.apply(roll("late", json!({"members": ["shop"]}))).await;
+    wait_withdrawn(&hub, "old").await;
+    assert_eq!(east.uids("ConfigMap", "settings").await, uids);
+}

@@ -1,0 +1,84 @@
+//! Two parties that want different things of one object.
+
+use super::*;
+
+#[tokio::test]
+async fn l1_a_fight_with_a_controller_is_slowed_and_named() {
+    let (hub, [east]) = fleet(["east"]).await;
+    add_tenants(&east, &["blog", "shop"]).await;
+    hub.apply(keeps("settings", "settings", "None")).await;
+    hub.wait_compliant().await;
+    let meddle = async |namespace| {
+        let path = east.path("ConfigMap", namespace, "settings").await;
+        let (path, patch) = (
+            format!("{path}?fieldManager=rival-operator"),
+            json!({"data": {"owner": "me"}}),
+        );
+        east.request(Method::PATCH, &path, Some(&patch))
+            .await
+            .unwrap();
+    };
+    let repaired = async |namespace| {
+        let is_ours = |object: &Value| object["data"]["owner"] == "platform";
+        east.wait_until("ConfigMap", namespace, "settings", is_ours)
+            .await;
+    };
+
+    let audit = east.audit();
+    for _ in 0..5 {
+        meddle("shop").await;
+        repaired("shop").await;
+    }
+    meddle("shop").await;
+    let result = hub
+        .wait_for_message("east", "settings", State::NonCompliant, "rival-operator")
+        .await;
+    assert!(result.message.contains("data.owner"), "{}", result.message);
+
+    // The same policy still repairs its other objects at once.
+    meddle("blog").await;
+    repaired("blog").await;
+    hub.settle(&east).await;
+    let fought = audit
+        .writes()
+        .iter()
+        .filter(|write| write.contains("shop"))
+        .count();
+    assert!((5..=6).contains(&fought), "{:?}", audit.writes());
+}
+
+#[tokio::test]
+async fn l1_two_policies_that_disagree_stop_and_name_each_other() {
+    let (hub, [east]) = fleet(["east"]).await;
+    let audit = east.audit();
+    let side = |name: &str| {
+        policy(
+            name,
+            json!({}),
+            placed(config_map("flag", json!({"side": name})), "default"),
+        )
+    };
+    hub.apply(vec![side("red"), side("blue")]).await;
+
+    let loser = eventually("one side to give way", async || {
+        let results = hub.status("east", "").await.results;
+        results
+            .into_iter()
+            .find(|result| result.message.contains("fight"))
+    })
+    .await;
+    let winner = if loser.policy == "default/red" {
+        "blue"
+    } else {
+        "red"
+    };
+    assert!(
+        loser
+            .message
+            .contains(&format!("policy default/{winner} keeps changing data.side")),
+        "{}",
+        loser.message
+    );
+    hub.settle(&east).await;
+    assert!(audit.writes().len() <= 16, "{:?}", audit.writes());
+}
