@@ -29,7 +29,12 @@ pub enum Format {
 #[derive(clap::Args)]
 pub struct OutputArgs {
     /// How to print the result
-    #[arg(short, long = "output", default_value = "table", value_name = "FORMAT")]
+    #[arg(
+        short = 'o',
+        long = "output",
+        default_value = "table",
+        value_name = "FORMAT"
+    )]
     pub format: Format,
 }
 

@@ -52,7 +52,12 @@ pub struct Args {
     #[arg(long)]
     all: bool,
     /// How to print the plan
-    #[arg(short, long = "output", default_value = "text", value_name = "FORMAT")]
+    #[arg(
+        short = 'o',
+        long = "output",
+        default_value = "text",
+        value_name = "FORMAT"
+    )]
     format: Format,
     #[command(flatten)]
     hub: HubArgs,

@@ -22,7 +22,12 @@ Examples:
 )]
 pub struct Args {
     /// How to write the report
-    #[arg(short, long = "output", default_value = "json", value_name = "FORMAT")]
+    #[arg(
+        short = 'o',
+        long = "output",
+        default_value = "json",
+        value_name = "FORMAT"
+    )]
     format: Format,
     #[command(flatten)]
     filter: FilterArgs,
