@@ -5,7 +5,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Error, Kind, fields, kind::required_text};
-use crate::selector::{LabelSelector, names};
+use crate::{
+    eval::CompiledPolicy,
+    selector::{LabelSelector, names},
+};
 
 /// The templates, and how they are run.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -141,11 +144,7 @@ impl PolicyTemplate {
                 format!("a {kind} has apiVersion {wanted}"),
             ));
         }
-        let mut definition = definition.clone();
-        if self.is_inform_only() {
-            definition["spec"]["remediationAction"] = "inform".into();
-        }
-        match check_configuration_policy(&definition)? {
+        match check_configuration_policy(definition)? {
             Some(_) => Err(Error::at(
                 "spec.clusterSelector",
                 "belongs in the spec of the Policy",
@@ -211,6 +210,7 @@ fn definition_path(index: usize) -> String {
 
 /// Returns its `clusterSelector`.
 pub(super) fn check_configuration_policy(json: &Value) -> Result<Option<LabelSelector>, Error> {
+    CompiledPolicy::validate(json)?;
     fields::read(json["spec"]["clusterSelector"].clone())
         .map_err(|error| error.within("spec.clusterSelector"))
 }

@@ -10,6 +10,7 @@ use std::{
     sync::Arc,
 };
 
+use serde::Serialize;
 use serde_json::Value;
 
 use crate::document::{self, Document, DocumentId};
@@ -46,7 +47,7 @@ struct File {
     text: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
 pub struct LoadError {
     pub file: String,
     pub line: Option<usize>,
