@@ -19,8 +19,8 @@ const SERVER_FIELDS: [&str; 10] = [
     "selfLink",
     "uid",
 ];
-/// It repeats the whole document, a Secret's values included.
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+/// kubectl's annotation. It repeats the whole document, a Secret's values included.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

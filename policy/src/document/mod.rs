@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 
 pub use fields::Error;
 pub use kind::{DocumentId, Kind};
-pub use metadata::Metadata;
+pub use metadata::{LAST_APPLIED, Metadata};
 
 use crate::{roll::Roll, selector::LabelSelector, waiver::Waiver};
 

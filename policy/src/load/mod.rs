@@ -121,6 +121,19 @@ pub fn objects(source_name: &str, bytes: &[u8]) -> Result<Vec<Located<Value>>, L
     Ok(objects)
 }
 
+/// Reads one YAML document of any shape. An empty text is null.
+pub fn value(text: &str) -> Result<Value, String> {
+    let mut documents =
+        yaml::parse(text).map_err(|error| format!("line {}: {}", error.line, error.message))?;
+    documents.retain(|(_, value)| !value.is_null());
+    if let Some((line, _)) = documents.get(1) {
+        return Err(format!(
+            "line {line}: expected one YAML document, not several"
+        ));
+    }
+    Ok(documents.pop().map(|(_, value)| value).unwrap_or_default())
+}
+
 /// Reads one file of documents, all valid.
 pub fn documents(
     source_name: &str,
