@@ -62,6 +62,11 @@ impl Source {
         context_name(&parse(path)?, None).with_context(|| unusable(path))
     }
 
+    /// Says what is wrong with the files, without running a plugin or reaching the cluster.
+    pub fn check(&self) -> anyhow::Result<()> {
+        self.read(&mut Stamps::default()).map(drop)
+    }
+
     /// Notes each file in `stamps` even on failure, since a change to one may be the cure.
     pub(super) fn read(&self, stamps: &mut Stamps) -> anyhow::Result<Config> {
         match &self.0 {
