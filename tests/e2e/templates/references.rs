@@ -1,0 +1,168 @@
+//! What happens when a reference fails.
+
+use muster_tests::*;
+
+use super::{for_teams, in_namespace, secret, source, wait_for_value};
+
+#[tokio::test]
+async fn rule_2_references_resolve_together_or_not_at_all() {
+    let (hub, [east]) = fleet(["east"]).await;
+    east.create(vec![
+        namespace("team-a", &[]),
+        source("region", "resolved-region"),
+        secret("token", "resolved-token"),
+    ])
+    .await;
+    let objects = vec![
+        config_map(
+            "first",
+            json!({"value": r#"{{ fromConfigMap "default" "region" "value" }}"#}),
+        ),
+        config_map(
+            "second",
+            json!({
+                "token": r#"{{ fromSecret "default" "token" "value" | base64dec }}"#,
+                "value": r#"{{ fromConfigMap "default" "zone" "value" }}"#,
+            }),
+        ),
+    ];
+    let authored = policy("references", for_teams(), objects);
+    let assert_stored_as_authored = async || {
+        let get = hub.muster(&["get", "configurationpolicy", "references", "-o", "json"]);
+        assert_eq!(get.run().await.json()["spec"], authored["spec"]);
+    };
+    let missing = "ConfigMap default/zone not found";
+
+    let mut audit = east.audit();
+    hub.apply(&authored).await;
+    hub.wait_for_message("east", "references", State::NonCompliant, missing)
+        .await;
+    hub.assert_writes(&east, &audit, &[]).await;
+    assert_stored_as_authored().await;
+
+    east.create(source("zone", "resolved-zone")).await;
+    wait_for_value(&east, "team-a", "first", "resolved-region").await;
+    wait_for_value(&east, "team-a", "second", "resolved-zone").await;
+    hub.wait_for("east", "references", State::Compliant).await;
+    hub.assert_writes(
+        &east,
+        &audit,
+        &[
+            "create configmaps team-a/first",
+            "create configmaps team-a/second",
+        ],
+    )
+    .await;
+    assert_stored_as_authored().await;
+
+    audit.reset();
+    east.delete("ConfigMap", "default", "zone").await;
+    hub.wait_for_message("east", "references", State::NonCompliant, missing)
+        .await;
+    // The reference that still resolves must not get through alone.
+    east.apply(source("region", "another-region")).await;
+    hub.assert_writes(&east, &audit, &[]).await;
+    wait_for_value(&east, "team-a", "first", "resolved-region").await;
+    wait_for_value(&east, "team-a", "second", "resolved-zone").await;
+}
+
+#[tokio::test]
+async fn d5_a_template_that_breaks_or_renders_less_leaves_its_objects() {
+    let (hub, [east]) = fleet(["east"]).await;
+    east.create(vec![namespace("team-a", &[]), source("switch", "on")])
+        .await;
+    let switch = r#"(lookup "v1" "ConfigMap" "default" "switch")"#;
+    let of = |name: &str, value: &str| {
+        policy(name, for_teams(), config_map(name, json!({"value": value})))
+    };
+    let entry = json!({"complianceType": "musthave", "objectDefinition": in_namespace("team-a", config_map("raw", json!({"value": "on"})))});
+    let mut raw = policy(
+        "raw",
+        json!({"pruneObjectBehavior": "DeleteIfCreated", "object-templates-raw": format!("{{{{ if {switch} }}}}\n- {entry}\n{{{{ end }}}}")}),
+        Vec::new(),
+    );
+    raw["spec"]
+        .as_object_mut()
+        .unwrap()
+        .remove("object-templates");
+    hub.apply(vec![
+        of("syntax", "on"),
+        of("fails", r#"{{ fromConfigMap "default" "switch" "value" }}"#),
+        of("skips", &format!("{{{{ skipObject (empty {switch}) }}}}on")),
+        raw,
+    ])
+    .await;
+    for name in ["syntax", "fails", "skips", "raw"] {
+        wait_for_value(&east, "team-a", name, "on").await;
+    }
+    hub.wait_compliant().await;
+    let audit = east.audit();
+
+    let refusal = hub.try_apply(of("syntax", "{{ if }}")).await.unwrap_err();
+    assert!(refusal.message().contains("line 1, column 7"), "{refusal}");
+    // Source that the hub produces cannot be checked when it is applied.
+    hub.apply(of("syntax", r#"{{hub "{{ if }}" hub}}"#)).await;
+    hub.wait_for_result("east", "syntax", |result| {
+        result.state() == State::NonCompliant
+            && result.message.contains("data.value, line 1, column 7")
+    })
+    .await;
+
+    east.delete("ConfigMap", "default", "switch").await;
+    for name in ["fails", "skips", "raw"] {
+        hub.wait_for_result("east", name, |result| {
+            result.message.contains("default/switch")
+        })
+        .await;
+    }
+    hub.assert_writes(&east, &audit, &[]).await;
+}
+
+#[tokio::test]
+async fn a_failed_hub_render_keeps_the_last_good_version_in_force() {
+    let (hub, [east]) = fleet(["east"]).await;
+    east.create_namespace("team-a", &[]).await;
+    let value = r#"{{hub fromConfigMap "" "site" "value" hub}} on {{hub .ManagedClusterName hub}} in {{ .ObjectNamespace }}"#;
+    // What the hub looks up is text, even where it looks like a template.
+    let awkward = "it's {{ fail 1 }}\n\"quoted\"";
+    hub.apply(vec![
+        source("site", awkward),
+        policy(
+            "site",
+            for_teams(),
+            config_map("site", json!({"value": value})),
+        ),
+    ])
+    .await;
+    wait_for_value(
+        &east,
+        "team-a",
+        "site",
+        &format!("{awkward} on east in team-a"),
+    )
+    .await;
+    let audit = east.audit();
+
+    hub.delete("ConfigMap", "site").await;
+    hub.wait_for_result("east", "site", |result| {
+        result.state() == State::NonCompliant && result.message.contains("ConfigMap site not found")
+    })
+    .await;
+    hub.restart().await;
+    east.agent.start();
+    hub.wait_connected("east", true).await;
+    east.create_namespace("team-b", &[]).await;
+    wait_for_value(
+        &east,
+        "team-b",
+        "site",
+        &format!("{awkward} on east in team-b"),
+    )
+    .await;
+    hub.assert_writes(&east, &audit, &["create configmaps team-b/site"])
+        .await;
+
+    hub.apply(source("site", "back")).await;
+    wait_for_value(&east, "team-a", "site", "back on east in team-a").await;
+    hub.wait_for("east", "site", State::Compliant).await;
+}
