@@ -236,9 +236,9 @@ async fn c7_a_secret_appears_in_no_log_status_diff_plan_report_or_page() {
         .split_once('/')
         .unwrap();
     for page in [
-        "status",
+        "results?detail=true",
         "findings?cluster=east",
-        "explain?cluster=east&member=team-a&kind=ConfigMap&name=drifted",
+        "why?cluster=east&member=team-a&kind=ConfigMap&name=drifted",
     ] {
         let (code, body) = http_get(address, &format!("/{token}api/{page}"))
             .await
