@@ -35,7 +35,8 @@ pub struct Spec {
     /// What happens to objects that an enforcing policy no longer declares.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prune_object_behavior: Option<Prune>,
-    /// When to evaluate again, by the last verdict.
+    /// When to evaluate again, by the last verdict: `watch` (the default), `never` or a duration
+    /// such as `1h30m`; a selection change overrides it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub evaluation_interval: Option<ByVerdict>,
     /// Go templates that replace the policy's message, by verdict.

@@ -14,6 +14,7 @@ pub(super) const REDACTED: &str = "# The difference is redacted because it conta
     ConfigurationPolicy objects and the etcd encryption configuration before you proceed with an override.";
 
 const CONTEXT_LINES: usize = 5;
+const HEADER_LINES: usize = 3;
 const SHOWN_LINES: usize = 50;
 
 /// Past this a diff is still right, though no longer the shortest.
@@ -61,13 +62,13 @@ pub(super) fn recorded(target: &Target, before: &Value, after: &Value) -> String
     };
     let diff = unified(&label, Some(&tidy(before)), Some(&tidy(after)));
     let lines: Vec<_> = diff.lines().collect();
-    if lines.len() <= SHOWN_LINES + 3 {
+    if lines.len() <= HEADER_LINES + SHOWN_LINES {
         return diff;
     }
-    let shown = lines[..SHOWN_LINES + 2].join("\n");
+    let shown = lines[..HEADER_LINES + SHOWN_LINES].join("\n");
     format!(
         "# Truncated: showing {SHOWN_LINES}/{} diff lines:\n{shown}\n",
-        lines.len()
+        lines.len() - HEADER_LINES
     )
 }
 

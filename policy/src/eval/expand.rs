@@ -13,6 +13,7 @@ use super::{
     raw,
     reads::{Absence, Reads},
 };
+use crate::load;
 
 pub(super) const TEMPLATE_ERROR: &str = "Error processing template";
 
@@ -92,8 +93,13 @@ impl CompiledPolicy {
                 expander.raw(rendered);
             }
             (Body::Yaml(text), Unit::Policy) => {
-                let parsed = serde_saphyr::from_str(text)
-                    .map_err(|_| unparsable_raw("it is not valid YAML"));
+                let parsed = load::value(text).map_err(|why| {
+                    unparsable_raw(if self.sensitive {
+                        "it is not valid YAML"
+                    } else {
+                        &why
+                    })
+                });
                 expander.raw(parsed.map(|value| Rendered {
                     value,
                     effects: Effects::default(),

@@ -280,6 +280,7 @@ impl Expander<'_> {
                 claim
             },
             enforce: self.policy.enforces(),
+            wary: false,
             definition,
         });
     }
@@ -365,6 +366,7 @@ impl Expander<'_> {
                     name: name_of(only).into(),
                     claim: Claim::Matched,
                     enforce: false,
+                    wary: false,
                     definition: definition.clone(),
                 });
                 return Ok(());

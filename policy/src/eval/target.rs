@@ -18,6 +18,8 @@ use crate::{
 
 pub(super) const UPDATE_ERROR: &str = "K8s update template error";
 
+const OVERRIDDEN: &str = "Resource changed by admission";
+
 /// How a policy came to an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Claim {
@@ -76,6 +78,8 @@ pub struct Target {
     pub name: Arc<str>,
     pub claim: Claim,
     pub(super) enforce: bool,
+    /// Admission has undone a write, so the next is tried out first.
+    pub(super) wary: bool,
     pub(super) definition: Arc<Definition>,
 }
 
@@ -84,6 +88,14 @@ impl Target {
     pub fn fingerprint(&self) -> u64 {
         let identity = (self.template, &self.resource, &self.namespace, &self.name);
         hash_of((identity, self.claim, self.enforce, self.definition.hash))
+    }
+
+    /// The same target, knowing its last verdict. Its fingerprint does not change.
+    pub fn given(&self, last: Option<&Finding>) -> Self {
+        Self {
+            wary: last.is_some_and(|finding| finding.reason() == OVERRIDDEN),
+            ..self.clone()
+        }
     }
 
     /// Whether it may ask for a write.
@@ -140,7 +152,7 @@ impl Target {
             .differences
             .iter()
             .any(|difference| difference.adds_anonymous_item);
-        if self.enforce && (appends || options.recreate != RecreateOption::None) {
+        if self.enforce && (appends || self.wary || options.recreate != RecreateOption::None) {
             return Trial::begin(comparison);
         }
         self.update(live, comparison)
@@ -299,11 +311,8 @@ impl Target {
             self.whereabouts(),
             comparison.paths(Grade::Changed).iter().take(5).join(", "),
         );
-        self.mismatch(live, &comparison.candidate).saying(
-            State::NonCompliant,
-            Outcome::Mismatch.words()[0],
-            message,
-        )
+        self.mismatch(live, &comparison.candidate)
+            .saying(State::NonCompliant, OVERRIDDEN, message)
     }
 
     pub(super) fn not_updated(&self, finding: Finding, error: &ApiError) -> Finding {

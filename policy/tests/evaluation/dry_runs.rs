@@ -107,6 +107,23 @@ fn a_rewritten_value_is_a_steady_violation_even_with_recreation() {
 }
 
 #[test]
+fn a_write_that_admission_undid_is_only_tried_out_the_next_time() {
+    let target = target(&enforcing(&[entry(
+        "musthave",
+        of("Widget", "{spec: {image: a}}"),
+    )]));
+    let live = of("Widget", "{spec: {image: mirror/a}}");
+    assert!(matches!(target.assess(Some(&live)), Step::Update { .. }));
+    let undone = target.after_write(Write::Update, Ok(Some(&live)));
+    assert_eq!(
+        done(follow(&target.given(Some(&undone)), &live, |_, _| Ok(
+            live.clone()
+        ))),
+        undone
+    );
+}
+
+#[test]
 fn undeclared_content_of_a_custom_kind_never_causes_a_recreate() {
     let target = recreating("Always", "mustonlyhave", of("Widget", "{spec: {a: 1}}"));
     let live = of("Widget", "{spec: {a: 1, providerID: i-123}}");
