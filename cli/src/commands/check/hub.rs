@@ -85,7 +85,8 @@ impl LocalHub {
             None => {}
         }
         let failed = |why: String| (State::NonCompliant, format!("template-error; {why}"));
-        let document = muster_hub::render_hub_templates(&self.placer, placed, &self.cluster).map_err(|error| failed(format!("a hub template failed: {error}")))?;
+        let document = muster_hub::render_hub_templates(&self.placer, placed, &self.cluster)
+            .map_err(|error| failed(format!("a hub template failed: {error}")))?;
         let policy =
             CompiledPolicy::from_value(&document).map_err(|error| failed(error.to_string()))?;
         let roll = policy

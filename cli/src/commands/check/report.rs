@@ -50,7 +50,11 @@ struct ObjectReport {
 
 impl Report {
     pub fn new(policies: Vec<PolicyReport>) -> Self {
-        let state = policies.iter().map(|policy| policy.state).max().unwrap_or(State::Compliant);
+        let state = policies
+            .iter()
+            .map(|policy| policy.state)
+            .max()
+            .unwrap_or(State::Compliant);
         Self { state, policies }
     }
 
@@ -72,7 +76,13 @@ impl PolicyReport {
 
     pub fn unevaluated(id: &str, state: State, why: &str) -> Self {
         let (policy, message) = (id.to_owned(), format!("{state}; {why}"));
-        Self { policy, state, message, templates: Vec::new(), findings: Vec::new() }
+        Self {
+            policy,
+            state,
+            message,
+            templates: Vec::new(),
+            findings: Vec::new(),
+        }
     }
 }
 
@@ -89,7 +99,11 @@ impl FindingReport {
             state: finding.state(),
             reason: finding.reason(),
             message: finding.message(),
-            diff: finding.diff().or(finding.logged_diff()).unwrap_or_default().to_owned(),
+            diff: finding
+                .diff()
+                .or(finding.logged_diff())
+                .unwrap_or_default()
+                .to_owned(),
         }
     }
 }
@@ -108,13 +122,26 @@ impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         for (position, policy) in self.policies.iter().enumerate() {
             let gap = if position == 0 { "" } else { "\n" };
-            writeln!(out, "{gap}{}: {}", style::paint(style::BOLD, &policy.policy), fleet::state(wire(policy.state)))?;
+            writeln!(
+                out,
+                "{gap}{}: {}",
+                style::paint(style::BOLD, &policy.policy),
+                fleet::state(wire(policy.state))
+            )?;
             writeln!(out, "  {}", text::line(&policy.message))?;
-            let mut differing = policy.findings.iter().filter(|finding| !finding.diff.is_empty());
+            let mut differing = policy
+                .findings
+                .iter()
+                .filter(|finding| !finding.diff.is_empty());
             for FindingReport { object, diff, .. } in differing.by_ref().take(DIFFS_SHOWN) {
                 let slash = if object.namespace.is_empty() { "" } else { "/" };
                 let title = format!("{} {}{slash}{}", object.kind, object.namespace, object.name);
-                write!(out, "\n  {}\n{}", style::paint(style::BOLD, title), style::diff(diff, 4))?;
+                write!(
+                    out,
+                    "\n  {}\n{}",
+                    style::paint(style::BOLD, title),
+                    style::diff(diff, 4)
+                )?;
             }
             if let more @ 1.. = differing.count() {
                 writeln!(out, "\n  -o json has {}", text::count(more, "more diff"))?;
