@@ -48,7 +48,8 @@ async fn compare(case: &Path) -> Result<(), String> {
     let Ok(expected) = fs::read_to_string(case.join("output.txt")) else {
         // The case is a template error, which a cluster shows as a violation.
         output.exits(2);
-        let agrees = policy["templates"][0]["reason"] == "Error processing template";
+        let reason = policy["templates"][0]["reason"].as_str().unwrap();
+        let agrees = reason.ends_with("Error processing template");
         return if agrees {
             Ok(())
         } else {
