@@ -25,6 +25,8 @@ scoped:
   # The members that it gets rights in. Each must exist. Bind the ClusterRole
   # RELEASE:NAMESPACE:objects in others as they come.
   namespaces: []
+  # Lets it list all namespaces, which a roll with globs or selectors needs.
+  listNamespaces: false
 
 hosted:
   # An existing Secret with the keys NAME.kubeconfig and NAME.join-token for each target.
@@ -45,8 +47,6 @@ rbac:
   bindableRoles: [view]
   # Further RBAC rules, such as reads for templates.
   extraRules: []
-  # Takes away every right to write. Only policies that inform will work.
-  readOnly: false
   # Every right, in place of the above, for policies that manage the whole cluster.
   clusterAdmin: false
 

@@ -231,7 +231,7 @@ async fn the_charts_lint_and_refuse_values_that_make_no_sense() {
         ),
         (
             "agent",
-            "hub=hub:7443,rbac.readOnly=true,joinTokenSecret=token",
+            "hub=hub:7443,mode=scoped,scoped.roll=a/b,scoped.listNamespaces=true",
         ),
     ] {
         run(&["lint", "--strict"], chart, values).await.ok();
@@ -241,11 +241,6 @@ async fn the_charts_lint_and_refuse_values_that_make_no_sense() {
         ("agent", "mode=scope", "mode"),
         ("agent", "joinToken=a", "HOST:PORT"),
         ("agent", "hub=hub:7443,mode=scoped", "scoped.roll"),
-        (
-            "agent",
-            "hub=hub:7443,rbac.clusterAdmin=true,rbac.readOnly=true",
-            "exclude each other",
-        ),
     ] {
         let error = run(&["template"], chart, values).await.error();
         assert!(error.contains(cause), "{error}");

@@ -69,8 +69,12 @@ async fn rule_2_references_resolve_together_or_not_at_all() {
 #[tokio::test]
 async fn d5_a_template_that_breaks_or_renders_less_leaves_its_objects() {
     let (hub, [east]) = fleet(["east"]).await;
-    east.create(vec![namespace("team-a", &[]), source("switch", "on")])
-        .await;
+    east.create(vec![
+        namespace("team-a", &[]),
+        source("switch", "on"),
+        source("needed", "on"),
+    ])
+    .await;
     let switch = r#"(lookup "v1" "ConfigMap" "default" "switch")"#;
     let of = |name: &str, value: &str| {
         policy(name, for_teams(), config_map(name, json!({"value": value})))
@@ -87,7 +91,7 @@ async fn d5_a_template_that_breaks_or_renders_less_leaves_its_objects() {
         .remove("object-templates");
     hub.apply(vec![
         of("syntax", "on"),
-        of("fails", r#"{{ fromConfigMap "default" "switch" "value" }}"#),
+        of("fails", r#"{{ fromConfigMap "default" "needed" "value" }}"#),
         of("skips", &format!("{{{{ skipObject (empty {switch}) }}}}on")),
         raw,
     ])
@@ -98,6 +102,25 @@ async fn d5_a_template_that_breaks_or_renders_less_leaves_its_objects() {
     hub.wait_compliant().await;
     let audit = east.audit();
 
+    // These two come first: a failing policy beside them would hold their pruning by itself.
+    east.delete("ConfigMap", "default", "switch").await;
+    for name in ["skips", "raw"] {
+        hub.wait_for_result("east", name, |result| {
+            result.message.contains("default/switch")
+        })
+        .await;
+    }
+    hub.assert_writes(&east, &audit, &[]).await;
+
+    east.delete("ConfigMap", "default", "needed").await;
+    hub.wait_for_message(
+        "east",
+        "fails",
+        State::NonCompliant,
+        "default/needed not found",
+    )
+    .await;
+
     let refusal = hub.try_apply(of("syntax", "{{ if }}")).await.unwrap_err();
     assert!(refusal.message().contains("line 1, column 7"), "{refusal}");
     // Source that the hub produces cannot be checked when it is applied.
@@ -107,14 +130,6 @@ async fn d5_a_template_that_breaks_or_renders_less_leaves_its_objects() {
             && result.message.contains("data.value, line 1, column 7")
     })
     .await;
-
-    east.delete("ConfigMap", "default", "switch").await;
-    for name in ["fails", "skips", "raw"] {
-        hub.wait_for_result("east", name, |result| {
-            result.message.contains("default/switch")
-        })
-        .await;
-    }
     hub.assert_writes(&east, &audit, &[]).await;
 }
 

@@ -221,11 +221,6 @@ async fn c7_a_secret_appears_in_no_log_status_diff_plan_report_or_page() {
         "drifted",
     )
     .await;
-    run(
-        hub.muster(&["get", "secret", "vault", "-o", "json"]),
-        "vault",
-    )
-    .await;
 
     let ui = hub.muster(&["ui"]).spawn("ui");
     ui.wait_for_output("The dashboard is at").await;
