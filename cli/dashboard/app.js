@@ -42,6 +42,7 @@ async function draw() {
     shown = subject;
   }
   morph(main, h("main", {}, content));
+  main.ariaBusy = null;
   main.dataset.address = location.hash;
   document.title = `${main.querySelector("h1")?.textContent} · muster`;
   for (const link of document.querySelectorAll("nav a")) {
@@ -96,5 +97,8 @@ document.addEventListener("keydown", (event) => {
   query.focus();
   query.select();
 });
-addEventListener("hashchange", draw);
+addEventListener("hashchange", () => {
+  main.ariaBusy = "true";
+  draw();
+});
 follow();

@@ -64,4 +64,5 @@ function copyAttributes(to, from) {
   for (const { name, value } of from.attributes) {
     if (to.getAttribute(name) !== value) setAttribute(to, name, value);
   }
+  if (to instanceof HTMLOptionElement) to.selected = to.defaultSelected;
 }

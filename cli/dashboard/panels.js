@@ -31,7 +31,9 @@ export function notices({ holds, unplaced }) {
 /** @param {Result} result */
 function message({ state, message, current, report, reported }) {
   const stale = !current && state === "Unknown" && report;
-  return h("span.message", { title: message }, state === "Compliant" ? w.muted(message) : message,
+  // The badge beside it says what the message starts with.
+  const words = message.replace(/^(Non)?Compliant; ((violation|notification) - )?/, "");
+  return h("span.message", { title: message }, state === "Compliant" ? w.muted(words) : words,
     stale && w.muted(` (last verdict: ${report.state}, `, w.ago(reported), ")"));
 }
 
@@ -135,5 +137,5 @@ export function feedList(entries, most) {
         w.namespaceChips(selection.added, { cluster, size: added, most, change: "added" }),
         w.namespaceChips(selection.removed, { cluster, size: removed, most, change: "removed" }),
         !added && !removed && !selection.unknown && w.muted(`selects ${w.count(selection.size, "namespace")}`))));
-  return items.length ? h("ol.feed", {}, items) : w.empty("No namespace has entered or left a selection yet.");
+  return items.length ? h("ol.feed", {}, items) : w.empty("No recent changes. Namespaces appear here as they enter and leave selections.");
 }

@@ -19,6 +19,11 @@ export interface MatrixRow { cluster: string; labels: Labels; connected: boolean
 export interface Member { namespace: string; state: "Configured" | "Pending" | "Terminating" | null; reason: string }
 export interface RollDocument { ref: ObjectRef; json: string }
 
+export interface LabelSelector {
+  matchLabels?: Labels;
+  matchExpressions?: { key: string; operator: string; values?: string[] }[];
+}
+
 export interface Totals {
   state: State | null;
   clusters: Counts | null;

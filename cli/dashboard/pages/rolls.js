@@ -1,6 +1,6 @@
 // The list of member rolls, and one roll.
 
-/** @import { Child, Member, Page, RollDocument, RollStatus } from "../types.js" */
+/** @import { Child, LabelSelector, Member, Page, RollDocument, RollStatus } from "../types.js" */
 import { address, call, hereWith } from "../api.js";
 import { h } from "../dom.js";
 import * as w from "../widgets.js";
@@ -11,11 +11,19 @@ const MEMBERS_SHOWN = 200;
 /** @param {RollDocument} roll */
 export const rollId = ({ ref }) => `${ref.namespace}/${ref.name}`;
 
+/** @param {LabelSelector} selector */
+function selectorText({ matchLabels, matchExpressions }) {
+  const equal = Object.entries(matchLabels ?? {}).map(([key, value]) => `${key}=${value}`);
+  const others = (matchExpressions ?? []).map(({ key, operator, values }) =>
+    `${key} ${operator}${values?.length ? ` (${values.join(", ")})` : ""}`);
+  return [...equal, ...others].join(", ") || "{}";
+}
+
 /** @type {(roll: RollDocument, field: "members" | "memberSelectors" | "exclude") => Child} */
 function entries({ json }, field) {
-  /** @type {unknown[]} */
+  /** @type {(string | LabelSelector)[]} */
   const all = JSON.parse(json).spec?.[field] ?? [];
-  const chips = all.slice(0, 20).map((entry) => h("code", {}, typeof entry === "string" ? entry : JSON.stringify(entry)));
+  const chips = all.slice(0, 20).map((entry) => h("code", {}, typeof entry === "string" ? entry : selectorText(entry)));
   return all.length > 0 && h("span.chips", {}, chips, all.length > chips.length && w.muted(`and ${w.number(all.length - chips.length)} more`));
 }
 

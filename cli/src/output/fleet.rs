@@ -186,7 +186,12 @@ pub fn results(results: &[ClusterResult]) -> impl Display + use<> {
 }
 
 fn result_message(result: &ClusterResult) -> String {
-    let message = text::shorten(&result.message, MESSAGE_CHARACTERS);
+    // The state has a column of its own.
+    let message = result
+        .message
+        .trim_start_matches("NonCompliant; ")
+        .trim_start_matches("violation - ");
+    let message = text::shorten(message, MESSAGE_CHARACTERS);
     match &result.report {
         Some(last) if !result.current && result.state() == State::Unknown => {
             format!("{message} (last verdict: {})", last.state())
