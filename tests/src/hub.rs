@@ -12,7 +12,7 @@ use muster_proto::{Bearer, Channel, MAX_MESSAGE_BYTES};
 use tempfile::TempDir;
 use tonic::service::interceptor::InterceptedService;
 
-use crate::{Agent, Command, Objects, Port, Server};
+use crate::{Agent, Command, ControlPlane, Objects, Port, Server};
 use crate::{eventually, eventually_eq, eventually_where, muster, patiently, scratch_dir};
 
 pub type Api = HubServiceClient<InterceptedService<Channel, Bearer>>;
@@ -73,6 +73,15 @@ impl Hub {
     /// With more flags for `muster hub`.
     pub async fn start_with(flags: &[&str]) -> Self {
         Self::launch(scratch_dir(), muster(&["hub"]).args(flags)).await
+    }
+
+    /// With the Kubernetes store, in the namespace `default`. It installs the CRDs first.
+    pub async fn start_on(management: &ControlPlane) -> Self {
+        management.apply(muster(&["crds"]).run().await.ok()).await;
+        let command = muster(&["hub", "--store=kubernetes", "--namespace=default"])
+            .flag("trusted-namespaces", "default,east,west")
+            .flag("kubeconfig", management.kubeconfig());
+        Self::launch(scratch_dir(), command).await
     }
 
     /// Runs a command that serves a hub, such as `muster up`, on the given state directory.

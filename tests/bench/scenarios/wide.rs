@@ -1,6 +1,6 @@
 //! Inputs unlike the standard work, each at two sizes. A ratio far above 10 means work that outgrows the job.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use muster_tests::measure::{Figure, Unit};
 use muster_tests::*;
@@ -61,6 +61,13 @@ pub async fn run(options: &Options, figures: &mut Vec<Figure>) {
             .await;
         }
     }
+    for (subject, size) in sizes(500) {
+        let work = format!(
+            "{} policies: kubectl create to compliant",
+            options.size(500)
+        );
+        Sheet::new(subject, figures).time(&work, through_kubectl(&stage, size).await);
+    }
     for (subject, size) in sizes(5000) {
         let documents = many_policies(&stage, "valid", size).to_text();
         let start = Instant::now();
@@ -108,6 +115,8 @@ async fn through_every_command(
         &[&["status"], &["get", "-o", "yaml"], &["report"], &why],
     )
     .await;
+    let took = dashboard(&muster.hub, cluster).await;
+    sheet.time(&format!("{input}: the dashboard's queries"), took);
     let used = usage(&muster.agent);
     sheet.time(&format!("{input}: agent's CPU"), used.cpu);
     sheet.add(
@@ -115,6 +124,44 @@ async fn through_every_command(
         used.peak_mib,
         Unit::Mebibytes,
     );
+}
+
+async fn dashboard(hub: &Hub, cluster: &str) -> Duration {
+    let ui = hub.muster(&["ui"]).spawn("dashboard");
+    ui.wait_for_output("/\n").await;
+    let url: http::Uri = ui.stdout().trim().parse().expect("the dashboard's address");
+    let (address, start) = (url.authority().expect("a host").as_str(), Instant::now());
+    for call in ["matrix", "results", "policies", "findings", "selections"] {
+        let path = format!("{}api/{call}?cluster={cluster}", url.path());
+        let (code, body) = http_get(address, &path).await.expect("an answer");
+        assert_eq!(code, 200, "{body}");
+    }
+    start.elapsed()
+}
+
+/// Until every policy's own status on a management cluster says so.
+async fn through_kubectl(stage: &Stage, count: usize) -> Duration {
+    let management = ControlPlane::start("management").await;
+    let hub = Hub::start_on(&management).await;
+    let _agent = hub
+        .agent(stage.plane.name(), stage.plane.kubeconfig(), &[])
+        .await;
+    let documents = many_policies(stage, &format!("kubectl-{count}"), count).to_text();
+    let start = Instant::now();
+    management
+        .kubectl(&["create", "-f", "-"])
+        .stdin(documents)
+        .run()
+        .await
+        .ok();
+    eventually("every status", async || {
+        let policies = management.list("ConfigurationPolicy", "").await;
+        policies
+            .iter()
+            .all(|policy| policy["status"]["compliant"] == "Compliant")
+    })
+    .await;
+    start.elapsed()
 }
 
 fn policy_in(namespaces: &[String], name: &str, objects: impl Objects) -> Value {

@@ -97,6 +97,10 @@ impl World {
         if !self.hub.is_running() {
             assert_eq!(self.hub.exit_status(), None, "the hub ended by itself");
             self.note("start the hub");
+            // Its holder is dead, and waiting for it to expire would take most of a run.
+            if let Some(management) = &self.management {
+                management.delete("Lease", "default", "muster-hub").await;
+            }
             self.hub.restart().await;
         }
     }

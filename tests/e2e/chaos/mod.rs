@@ -179,3 +179,15 @@ async fn chaos_on_the_embedded_store() {
             .await;
     }
 }
+
+#[tokio::test]
+async fn chaos_on_the_kubernetes_store() {
+    if is_chosen("kubernetes") {
+        let management = ControlPlane::start("management").await;
+        let hub = Hub::start_on(&management).await;
+        World::new(hub, Some(management))
+            .await
+            .run("kubernetes")
+            .await;
+    }
+}
