@@ -7,7 +7,7 @@ use std::{
 
 use jiff::Timestamp;
 use muster_policy::{
-    eval::{CompiledPolicy, Finding, GroupKind, Prune, Target, Unit},
+    eval::{Claim, CompiledPolicy, Finding, GroupKind, Prune, Target, Unit},
     roll::Roll,
     waiver::Waiver,
 };
@@ -21,6 +21,7 @@ use super::{
         Blind,
         object::{Name, ObjectId},
     },
+    pruning::mark::Mark,
     selection::Selection,
 };
 
@@ -146,6 +147,16 @@ impl Orders {
             }
         }
         changes
+    }
+
+    /// `DeleteAll` takes what it declares, unless a policy that is still here owns it.
+    pub fn adopts(&self, policy: &str, target: &Target, owner: Option<&Mark>) -> bool {
+        target.claim == Claim::Declared
+            && self
+                .policies
+                .get(policy)
+                .is_some_and(|terms| terms.prune() == Prune::All)
+            && owner.is_none_or(|mark| !self.policies.contains_key(&mark.policy))
     }
 
     /// The kinds that a policy declares, and those that the hub remembers it using.

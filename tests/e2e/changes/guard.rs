@@ -12,10 +12,12 @@ async fn wait_held(hub: &Hub, count: u64, why: &str) -> v1::HoldSummary {
 }
 
 async fn wait_none_held(hub: &Hub) {
-    eventually_eq("the holds", 0, async || {
-        hub.status("", "").await.holds.len()
-    })
-    .await;
+    let is_clear = |result: &v1::ClusterResult| {
+        let report = result.report.as_ref().filter(|_| result.current);
+        report.is_some_and(|report| !report.counting && report.hold.is_none())
+    };
+    let results = async || hub.status("", "").await.results;
+    eventually_where("no hold", results, |all| all.iter().all(is_clear)).await;
 }
 
 fn by_roll() -> Value {

@@ -106,15 +106,8 @@ async fn d7_an_object_replaced_under_our_delete_survives() {
 /// Leaves the agent its identity and nothing else.
 fn lose_cached_policies(agent: &Agent) {
     let folder = agent.state_dir().join("agent");
-    let files = std::fs::read_dir(folder)
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
-    let lost: Vec<_> = files
-        .filter(|path| !path.ends_with("identity.json"))
-        .collect();
-    assert!(!lost.is_empty());
-    lost.iter()
-        .for_each(|path| std::fs::remove_file(path).unwrap());
+    std::fs::remove_file(folder.join("desired.bin")).unwrap();
+    std::fs::remove_dir_all(folder.join("engine")).unwrap();
 }
 
 #[tokio::test]

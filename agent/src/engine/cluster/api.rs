@@ -31,6 +31,8 @@ pub const MANAGER: &str = "muster";
 pub const WATCH_LIFE: Duration = Duration::from_secs(20);
 /// Long enough for an admission webhook at its longest.
 const REQUEST_DEADLINE: Duration = Duration::from_secs(35);
+/// Short, since the pool may hand out several dead connections in a row.
+const WATCH_OPENING: Duration = Duration::from_secs(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const ATTEMPTS_WHEN_THROTTLED: usize = 4;
 const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC
@@ -259,7 +261,8 @@ impl Api {
         ];
         let request = request(Method::GET, query(resource, filter, &extra), Vec::new())?;
         let client = self.client();
-        let opened = within_deadline(client.request_events(request)).await;
+        let opened = timeout(WATCH_OPENING, client.request_events(request)).await;
+        let opened = opened.map_or_else(|_| Err(Failure::timed_out()), |opened| Ok(opened?));
         self.count("watch", opened.is_ok());
         Ok(opened?.map(|event| event.map_err(Failure::from)))
     }

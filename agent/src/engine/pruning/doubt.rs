@@ -1,5 +1,7 @@
 //! What should become of a loose object. It is deleted only if no policy could still want it.
 
+use std::collections::BTreeSet;
+
 use muster_policy::eval::{Prune, Unit};
 use muster_proto::v1;
 
@@ -60,6 +62,23 @@ impl State {
         let others = self.policies.iter().filter(|(other, _)| *other != owner);
         let mut doubts = others.filter_map(|(name, other)| self.doubt_from(name, other, id));
         doubts.next().unwrap_or(Fate::Delete)
+    }
+
+    /// The policies that would adopt some of a policy's objects if it left without pruning.
+    pub fn adopters_of(&self, owner: &Name) -> BTreeSet<Name> {
+        let takes = |policy: &&Name| {
+            let other = self.policies.get(*policy).filter(|_| *policy != owner);
+            other.is_some_and(|other| other.terms.prune() == Prune::All)
+        };
+        if self.ledger.owned_by(owner) == 0 || !self.policies.keys().any(|other| takes(&other)) {
+            return BTreeSet::new();
+        }
+        let owned = self
+            .ledger
+            .owned(None)
+            .filter(|(_, mark)| mark.policy == *owner);
+        let declarers = owned.flat_map(|(id, _)| self.ledger.declarers(&id));
+        declarers.filter(takes).cloned().collect()
     }
 
     /// Another enforcing policy that declares the object.

@@ -89,13 +89,17 @@ async fn dispose(shared: &Shared, policy: &Name, mut id: ObjectId) -> Result<(),
     let served = shared.lock().catalog.any_version(&group_kind(&id.resource));
     match served.map_err(|blind| Failure::NoReply(blind.to_string()))? {
         Some(resource) => id.resource = resource,
-        None => return Ok(set_owner(&id, None)),
+        None => {
+            set_owner(&id, None);
+            return Ok(());
+        }
     }
     let mut first_uid = None;
     let mut tries = 0;
     loop {
         let Some(live) = shared.api.get(&id).await?.map(Live::new) else {
-            return Ok(set_owner(&id, None));
+            set_owner(&id, None);
+            return Ok(());
         };
         let metadata = live.metadata();
         // Whoever replaced it under our delete owns it, whatever marks they copied.

@@ -82,7 +82,7 @@ impl Ledger {
     }
 
     /// The policies that declare the object by name.
-    pub fn declarers(&self, id: &ObjectId) -> impl Iterator<Item = &Name> {
+    pub fn declarers<'a>(&'a self, id: &ObjectId) -> impl Iterator<Item = &'a Name> + use<'a> {
         let wants = self.entry(id).into_iter().flat_map(|entry| &entry.wants);
         wants
             .filter(|(_, declared)| *declared)

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use muster_policy::eval::{self, Claim, Finding, Prune, Tally, Target, Unit, Write};
+use muster_policy::eval::{self, Finding, Prune, Tally, Target, Unit, Write};
 use muster_proto::v1::{self, Action};
 
 use super::{
@@ -121,6 +121,11 @@ impl Planner {
                         .any(|waiver| waiver.covers_policy(id))
             });
             affected.extend(running.map(|(id, _)| id.clone()));
+            let removed = state
+                .policies
+                .keys()
+                .filter(|id| !self.orders.policies.contains_key(*id));
+            affected.extend(removed.flat_map(|id| state.adopters_of(id)));
         }
         for id in &affected {
             self.take_stock(id).await?;
@@ -181,6 +186,7 @@ impl Planner {
             created,
             ..
         } = self;
+        let signer = probe.shared.lock().signer.clone();
         let note = |trial: Trial| {
             for want in trial.wants {
                 *future.wants.entry(want.object).or_default() |= want.declared;
@@ -195,15 +201,10 @@ impl Planner {
             for (target, object, decision) in trial.decisions {
                 let object_id = ObjectId::of(&target);
                 let adopts = || {
-                    let takes = terms.prune() == Prune::All && target.claim == Claim::Declared;
-                    let state = probe.shared.lock();
-                    let stamp = object
-                        .as_ref()
-                        .filter(|_| takes)
-                        .map(|object| Live::of(object).stamp);
-                    stamp.is_some_and(|stamp| {
-                        let owner = state.signer.verify(&object_id, &stamp);
-                        owner.is_none_or(|mark| !orders.policies.contains_key(&mark.policy))
+                    object.as_ref().map(Live::of).is_some_and(|live| {
+                        let owner = signer.verify(&object_id, &live.stamp);
+                        !live.metadata().is_terminating()
+                            && orders.adopts(id, &target, owner.as_ref())
                     })
                 };
                 let (finding, write) = carry_out(&target, object.as_ref(), decision);

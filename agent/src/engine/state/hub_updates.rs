@@ -76,9 +76,7 @@ impl State {
         policy.tally = Tally::default();
         policy.kinds_read.clear();
         policy.lists_selection = false;
-        for unit in policy.units.values_mut() {
-            unit.news.revised = true;
-        }
+        policy.forget_verdicts();
         self.cancel_interval(id);
         let selector = terms
             .spec
@@ -103,6 +101,12 @@ impl State {
         self.fit_units(id);
         self.policies.remove(id);
         self.guard.forget(id);
+        for adopter in self.adopters_of(id) {
+            if let Some(policy) = self.policies.get_mut(&adopter) {
+                policy.forget_verdicts();
+            }
+            self.wake_policy(&adopter, Cause::Due);
+        }
     }
 
     /// Moves a policy to the selection that it shares with others of the same selector.

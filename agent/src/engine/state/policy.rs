@@ -91,6 +91,13 @@ impl Policy {
         self.lists_selection && self.unsettled.contains(&Unit::Policy)
     }
 
+    /// Makes each unit's next run look at its objects afresh.
+    pub fn forget_verdicts(&mut self) {
+        for unit in self.units.values_mut() {
+            unit.news.revised = true;
+        }
+    }
+
     pub fn remember(&mut self, state: v1::State, message: String) {
         self.history.truncate(HISTORY - 1);
         self.history.push_front(v1::Transition {

@@ -1,6 +1,6 @@
 //! Makes one object what its target says, and remembers how that went.
 
-use muster_policy::eval::{self, Claim, Finding, Prune, Target, Unit, Write};
+use muster_policy::eval::{self, Finding, Target, Unit, Write};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::Instant;
@@ -73,6 +73,7 @@ impl Enforcer<'_> {
         before: Option<Seen>,
     ) -> Option<Seen> {
         let fingerprint = target.fingerprint();
+        let target = &target.given(before.as_ref().and_then(|seen| seen.finding.as_ref()));
         let mut attempt = Attempt {
             target,
             id: ObjectId::of(target),
@@ -168,12 +169,9 @@ impl Enforcer<'_> {
         })
     }
 
-    /// `DeleteAll` takes what it declares, unless a policy that is still here has it.
     fn adopts(&self, target: &Target, owner: Option<&Mark>) -> bool {
-        let spec = &self.job.spec;
-        let takes =
-            spec.enforces() && spec.prune() == Prune::All && target.claim == Claim::Declared;
-        takes && owner.is_none_or(|mark| !self.shared.lock().policies.contains_key(&mark.policy))
+        let policy = &self.job.id.policy;
+        self.shared.lock().orders.adopts(policy, target, owner)
     }
 
     fn mark(&self, created: bool) -> Mark {

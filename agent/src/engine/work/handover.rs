@@ -62,7 +62,7 @@ impl State {
     }
 
     pub fn finish(&mut self, job: Job, expansion: &Expansion, mut outcome: Outcome) {
-        let is_current = self.is_current(&job);
+        let is_current = self.is_current(&job) && !outcome.overtaken;
         let Job {
             id, memory: old, ..
         } = job;

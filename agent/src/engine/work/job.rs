@@ -59,6 +59,8 @@ pub struct Outcome {
     pub findings: Vec<Finding>,
     /// It stopped for a cache that is loading, or was overtaken, and has no verdict.
     pub unfinished: bool,
+    /// No cache will wake it.
+    pub overtaken: bool,
     pub next_try: Option<Instant>,
     pub failed_in: BTreeSet<Name>,
 }
@@ -168,7 +170,7 @@ impl Outcome {
     /// `None` says that the job was overtaken by a change.
     fn take(&mut self, read: Read, seen: Option<Seen>) {
         let Some(seen) = seen else {
-            self.unfinished = true;
+            (self.unfinished, self.overtaken) = (true, true);
             return;
         };
         if let Some(at) = seen.next_try() {
