@@ -96,6 +96,10 @@ impl Hub {
     /// Returns once the hub serves, and has written `ca.crt`, `admin.token` and `hub.address`.
     pub async fn start(options: HubOptions) -> anyhow::Result<Self> {
         install_provider();
+        // Each cluster holds a connection, and the usual soft limit is 1,024.
+        if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
+            tracing::warn!("cannot raise the limit on open files: {error}");
+        }
         let listener = TcpListener::bind(options.listen).await;
         let listener = listener.with_context(|| format!("cannot listen on {}", options.listen))?;
         let mut address = listener.local_addr()?;

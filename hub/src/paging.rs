@@ -3,7 +3,7 @@
 use prost::Message;
 use tonic::Status;
 
-use crate::limits::{CHUNK_BYTES, PAGE_BYTES};
+use crate::limits::PAGE_BYTES;
 
 /// The size that a request asks for, where 0 means `default`.
 pub fn page_size(asked: u32, default: usize, most: usize) -> usize {
@@ -46,14 +46,14 @@ pub fn bad_token() -> Status {
     Status::invalid_argument("the page token is not one that this call gave")
 }
 
-/// Groups rows into messages of about `CHUNK_BYTES`. No rows give no messages.
-pub fn chunks<T: Message>(rows: impl IntoIterator<Item = T>) -> Vec<Vec<T>> {
+/// Groups rows into messages of at most `limit` bytes, or of one row. No rows give no messages.
+pub fn chunks<T: Message>(rows: impl IntoIterator<Item = T>, limit: usize) -> Vec<Vec<T>> {
     let (mut chunks, mut bytes) = (Vec::<Vec<T>>::new(), 0);
     for row in rows {
         let size = row.encoded_len();
         bytes += size;
         match chunks.last_mut() {
-            Some(chunk) if bytes <= CHUNK_BYTES => chunk.push(row),
+            Some(chunk) if bytes <= limit => chunk.push(row),
             _ => {
                 bytes = size;
                 chunks.push(vec![row]);
@@ -78,6 +78,6 @@ mod tests {
     fn large_rows_end_pages_and_messages_early() {
         let rows = || std::iter::repeat_n("x".repeat(400 << 10), 10);
         assert_eq!(page(rows(), 100, |_| String::new()).0.len(), 7);
-        assert_eq!(chunks(rows()).len(), 5);
+        assert_eq!(chunks(rows(), 1 << 20).len(), 5);
     }
 }

@@ -112,11 +112,7 @@ impl Index {
                 owned: slot.seen.as_ref().map_or(0, |seen| seen.owned),
                 hold: latest.and_then(|seen| seen.hold.as_deref().cloned()),
                 withdrawn: slot.purpose() == Some(Purpose::Withdraw)
-                    && slot.matches
-                    && slot
-                        .seen
-                        .as_ref()
-                        .is_some_and(|seen| seen.phase == Phase::Withdrawn),
+                    && latest.is_some_and(|seen| seen.phase == Phase::Withdrawn),
             })
         });
         reports.collect()

@@ -14,7 +14,7 @@ use muster_proto::{
 use prost::Message;
 use tonic::Status;
 
-use super::{Index, cluster::Seen, events::Subject};
+use super::{Index, Purpose, cluster::Seen, events::Subject};
 use crate::{
     Name,
     limits::{FACTS_BYTES, KINDS, REPORTED_ENTRIES, REPORTED_NAMESPACES, RESULT_BYTES},
@@ -79,7 +79,11 @@ impl Index {
         };
         let before = mem::replace(&mut cluster.revision, revision);
         for slot in cluster.slots.iter().filter(|slot| slot.needs > before) {
-            self.stale.mark(&self.policies[slot.policy].root);
+            let policy = &self.policies[slot.policy];
+            self.stale.mark(&policy.root);
+            if slot.holding || slot.purpose() == Some(Purpose::Withdraw) {
+                self.notices.prunes.insert(policy.id.clone());
+            }
         }
         if before == 0 {
             // The stream's opening reports are complete, so what they left out is gone.

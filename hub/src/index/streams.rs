@@ -13,7 +13,12 @@ use muster_proto::{
 use tonic::Status;
 
 use super::{Cluster, Index, events::Subject};
-use crate::{Name, limits::AGENTS_PER_CLUSTER, paging::chunks, session::Session};
+use crate::{
+    Name,
+    limits::{AGENTS_PER_CLUSTER, UPDATE_BYTES},
+    paging::chunks,
+    session::Session,
+};
 
 impl Index {
     /// Refuses any key but the one that the cluster last enrolled with.
@@ -207,7 +212,7 @@ impl Index {
     }
 
     fn parts(&self, items: impl IntoIterator<Item = Item>, last: Update) -> Vec<Update> {
-        let mut chunks = chunks(items);
+        let mut chunks = chunks(items, UPDATE_BYTES);
         let items = chunks.pop().unwrap_or_default();
         let earlier = |items| Update {
             snapshot: last.snapshot,

@@ -107,17 +107,24 @@ impl Index {
         }
     }
 
-    /// Notes that a cluster has a new key, which ends the streams of its old one.
-    pub fn set_key(&mut self, name: &str, key: String) {
-        self.cut(name, "this cluster has enrolled again, with another key");
+    /// Gives a cluster another key, or none, which ends the streams of its old one.
+    pub fn set_key(&mut self, name: &str, key: Option<String>) {
+        self.cut(
+            name,
+            if key.is_some() {
+                "this cluster has enrolled again, with another key"
+            } else {
+                "this cluster has been removed from the hub"
+            },
+        );
         if let Some(cluster) = self.clusters.get_mut(name) {
-            cluster.key = Some(key);
+            cluster.key = key;
             self.stale.mark_cluster(name);
         }
     }
 
     pub fn remove_cluster(&mut self, name: &str) {
-        self.cut(name, "this cluster has been removed from the hub");
+        self.set_key(name, None);
         for slot in self
             .clusters
             .remove(name)

@@ -152,8 +152,7 @@ impl Model {
         };
         self.write(one(Table::Cluster, name, &record)).await?;
         self.clusters.insert(name.to_owned(), record);
-        self.fleet
-            .write(|index| key.into_iter().for_each(|key| index.set_key(name, key)));
+        self.fleet.write(|index| index.set_key(name, key));
         tracing::info!(cluster = name, "enrolled");
         Ok(name.to_owned())
     }

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 use muster_policy::placement::Placer;
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
@@ -52,7 +52,15 @@ impl Model {
     ) -> anyhow::Result<(Self, History)> {
         let contents = store.load().await?;
         let records = &contents.records;
-        let authority = single(records, AUTHORITY)?.map_or_else(AuthorityRecord::generate, Ok)?;
+        let authority = single(records, AUTHORITY)?;
+        // A new CA would lock every agent out, and hide that the documents are gone.
+        let ca = options.state_dir.join("ca.crt");
+        ensure!(
+            authority.is_some() || options.store.is_some() || !ca.exists(),
+            "the database is missing or empty, but {} is from an earlier hub; restore hub.db from a backup, or delete ca.crt to start a new fleet",
+            ca.display()
+        );
+        let authority = authority.map_or_else(AuthorityRecord::generate, Ok)?;
         let tokens = with_admin(single(records, TOKENS)?.unwrap_or_default());
         let mut history: History = single(records, HISTORY)?.unwrap_or_default();
         let position = history.begin_epoch(single(records, POSITION)?);

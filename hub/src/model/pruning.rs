@@ -14,7 +14,7 @@ use tonic::Status;
 use super::{Blueprint, Ledger, Model};
 use crate::{
     Name,
-    index::{Criteria, Index, PruneReport, Purpose, Want},
+    index::{Criteria, Index, PruneReport, Purpose, Want, cluster_id},
     store::Table,
 };
 
@@ -75,6 +75,7 @@ impl Model {
             .get(policy)
             .filter(|ledger| ledger.clusters.contains(cluster))?;
         self.clusters.get(cluster)?.key.as_ref()?;
+        blueprint.placer.get(&cluster_id(cluster))?;
         let Some(placed) = blueprint
             .template(policy)
             .filter(|placed| placed.problem.is_none())

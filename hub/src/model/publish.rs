@@ -109,6 +109,12 @@ impl Model {
         let notes = self.notes(&effects);
         self.note_picks(&effects.picks);
         self.fleet.clone().write(|index| {
+            // Even if the same round brings the cluster back.
+            for (id, outcome) in &outcomes {
+                if (id.kind, *outcome) == (Kind::ManagedCluster, Outcome::Deleted) {
+                    index.set_key(&id.name, None);
+                }
+            }
             self.publish(index, effects, origin);
             for (root, note) in notes {
                 index.set_note(&root, &note);
@@ -142,6 +148,7 @@ impl Model {
         }
         for policy in self.ledgers_on(name) {
             self.strike(&policy, name);
+            self.blueprint.touch(&policy, [name.into()]);
         }
     }
 
@@ -200,10 +207,7 @@ impl Model {
                         claims,
                     },
                 );
-                record
-                    .key
-                    .iter()
-                    .for_each(|key| index.set_key(&name, key.clone()));
+                index.set_key(&name, record.key.clone());
             }
         }
         for (root, policies) in effects.definitions {

@@ -18,7 +18,7 @@ use tokio::time::Instant;
 use tonic::Status;
 
 use super::Outlet;
-use crate::{Name, hub::Core, model::Proposal, paging::chunks};
+use crate::{Name, hub::Core, limits::CHUNK_BYTES, model::Proposal, paging::chunks};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -107,7 +107,7 @@ pub async fn run(
         send(Part::Policy(group)).await?;
     }
     for mut group in changes {
-        for (nth, places) in chunks(std::mem::take(&mut group.places))
+        for (nth, places) in chunks(std::mem::take(&mut group.places), CHUNK_BYTES)
             .into_iter()
             .enumerate()
         {

@@ -11,7 +11,7 @@ use crate::{
     Name,
     hub::Core,
     index::{Criteria, Detail},
-    limits::{AGENT_TIMEOUT, WATCH_CLIENTS},
+    limits::{AGENT_TIMEOUT, CHUNK_BYTES, WATCH_CLIENTS},
     paging::chunks,
 };
 
@@ -45,6 +45,7 @@ pub async fn stream_results(
                     .scope_over(&criteria, clusters)
                     .with_answers(answers.as_ref())
                     .results(detail),
+                CHUNK_BYTES,
             )
         };
         for results in messages {
