@@ -186,6 +186,7 @@ impl Value {
                 .iter()
                 .map(|item| item.json_at(budget, depth + 1))
                 .collect::<Result<_, _>>()?,
+            Self::Map(map) if map.kind() == MapKind::Absent && !self.is_true() => Json::Null,
             Self::Map(map) => {
                 let mut fields = serde_json::Map::new();
                 for (key, value) in map.entries().iter() {
@@ -267,6 +268,8 @@ pub(crate) enum MapKind {
     Strings,
     /// The variables of a stage: naming an absent one is an error.
     Context,
+    /// What `lookup` gives for an absent object. It is Go's nil map, which encodes as null.
+    Absent,
 }
 
 pub(crate) type Entries = BTreeMap<Arc<str>, Value>;

@@ -146,6 +146,9 @@ fn order(call: &Call) -> Result<Option<Ordering>, Fault> {
 
 fn index(call: &Call) -> Outcome {
     let mut current = call.arguments[0].clone();
+    if current.is_nil() {
+        return Err(Fault::usage("cannot index a missing value"));
+    }
     for argument in 1..call.arguments.len() {
         let out_of_range = |position| Fault::Data(format!("index {position} is out of range"));
         current = match &current {

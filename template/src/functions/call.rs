@@ -166,6 +166,7 @@ impl<'a> Call<'a> {
     pub fn int(&self, index: usize) -> Result<i64, Fault> {
         match self.arguments[index] {
             Value::Int(number) | Value::Duration(number) => Ok(number),
+            Value::Float(number) if number.fract() == 0.0 => Ok(number as i64),
             _ => Err(self.mismatch(index, "an integer")),
         }
     }

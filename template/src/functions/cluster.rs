@@ -189,7 +189,7 @@ fn lookup(call: &Call) -> Outcome {
     }
     match get(call, api_version, kind, namespace, name)? {
         Some(object) => Ok(Value::from_json(&object, call.budget)?),
-        None => Ok(Map::default().into()),
+        None => Ok(Map::new(MapKind::Absent, Default::default()).into()),
     }
 }
 

@@ -57,7 +57,7 @@ pub(super) const FUNCTIONS: &[F] = &[
 ];
 
 pub(super) const TIME_METHODS: &[F] = &[
-    F::new("Format", 2, |c| Ok(c.time(0)?.format(c.str(1)?).into())),
+    F::new("Format", 2, |c| format(c, c.time(0)?, c.str(1)?)),
     F::new("String", 1, |c| Ok(c.time(0)?.to_string().into())),
     F::new("UTC", 1, |c| {
         Ok(Time(c.time(0)?.0.with_time_zone(TimeZone::UTC)).into())
@@ -131,10 +131,16 @@ fn date(call: &Call, layout: &str, index: usize, zone: &str) -> Outcome {
         _ => TimeZone::get(zone)
             .map_err(|_| Fault::Data(format!("{zone:?} is not a known time zone")))?,
     };
+    format(
+        call,
+        &Time(moment(call, index)?.0.with_time_zone(zone)),
+        layout,
+    )
+}
+
+fn format(call: &Call, time: &Time, layout: &str) -> Outcome {
     call.budget.elements(layout.len())?;
-    Ok(Time(moment(call, index)?.0.with_time_zone(zone))
-        .format(layout)
-        .into())
+    Ok(time.format(layout).into())
 }
 
 fn unix(call: &Call, unit: i64) -> Result<i64, Fault> {

@@ -68,10 +68,10 @@ pub(super) fn to_int(call: &Call, value: &Value) -> Result<i64, Fault> {
         Value::Bool(value) => (*value).into(),
         Value::Str(text) => {
             call.budget.bytes(text.len())?;
-            let zeros = |fraction: &str| {
-                !fraction.is_empty() && fraction.bytes().all(|digit| digit == b'0')
-            };
-            let whole = text.split_once('.').filter(|(_, fraction)| zeros(fraction));
+            let digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
+            let whole = text.split_once('.').filter(|(whole, fraction)| {
+                digits(whole.trim_start_matches(['+', '-'])) && digits(fraction)
+            });
             parse_integer(whole.map_or(text, |(whole, _)| whole)).unwrap_or(0)
         }
         _ => 0,
@@ -119,7 +119,8 @@ fn places(number: f64) -> usize {
 }
 
 fn to_places(number: f64, places: usize) -> f64 {
-    format!("{number:.places$}").parse().unwrap_or(number)
+    // Adding zero turns -0 into 0.
+    format!("{number:.places$}").parse().unwrap_or(number) + 0.0
 }
 
 fn add(a: f64, b: f64) -> f64 {

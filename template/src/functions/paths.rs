@@ -100,10 +100,20 @@ fn parse_url(call: &Call) -> Outcome {
     let decode = |text| Value::from_bytes(&percent_decode_str(text).collect::<Vec<u8>>());
     let (path, opaque) = match part("path") {
         path if path.is_empty() || path.starts_with('/') => (path, ""),
-        path if parts.name("host").is_some() || path.starts_with(':') => return Err(invalid()),
-        path if part("scheme").is_empty() => (path, ""),
+        _ if parts.name("host").is_some() => return Err(invalid()),
+        path if part("scheme").is_empty() => match path.split('/').next() {
+            Some(first) if first.contains(':') => return Err(invalid()),
+            _ => (path, ""),
+        },
         opaque => ("", opaque),
     };
+    let is_escape = |rest: &str| rest.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2;
+    if ![path, part("fragment")]
+        .iter()
+        .all(|text| text.split('%').skip(1).all(is_escape))
+    {
+        return Err(invalid());
+    }
     let fields = [
         ("scheme", part("scheme").to_lowercase().into()),
         ("userinfo", part("userinfo").into()),

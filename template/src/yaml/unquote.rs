@@ -45,7 +45,7 @@ pub(crate) fn unquote_typed_values(text: &str, stage: Stage) -> String {
             && let Some((value, after)) = quoted
                 .trim_start()
                 .strip_prefix('\'')
-                .and_then(|rest| rest.rsplit_once('\''))
+                .and_then(split_at_closing_quote)
             && is_typed(value.trim(), stage)
         {
             out.extend([key, ": ", value.trim(), after, &line[content.len()..]]);
@@ -54,4 +54,10 @@ pub(crate) fn unquote_typed_values(text: &str, stage: Stage) -> String {
         }
     }
     out
+}
+
+/// The quote after the last action. A comment may hold more.
+fn split_at_closing_quote(text: &str) -> Option<(&str, &str)> {
+    let (value, rest) = text.split_at(text.rfind("}}")? + 2);
+    Some((value, rest.trim_start().strip_prefix('\'')?))
 }

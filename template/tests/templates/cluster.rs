@@ -32,6 +32,10 @@ fn lookups_read_objects_claims_and_nodes() {
             json!("<no value>"),
         ),
         (
+            r#"{{ lookup "v1" "ConfigMap" "n" "gone" | toJson }}"#,
+            json!("null"),
+        ),
+        (
             r#"{{ len (lookup "v1" "ConfigMap" "" "").items }}"#,
             json!("2"),
         ),
@@ -240,7 +244,7 @@ fn a_raw_template_yields_a_list() {
     };
     let source = r#"
 {{- range $i := until 2 }}
-- quoted: '{{ $i | toInt }}' # a comment
+- quoted: '{{ $i | toInt }}' # it's a number
   bare: {{ $i | toInt }}
   text: '{{ toInt $i }}'
   block: |

@@ -1,12 +1,22 @@
-//! Each line of `go_outputs.jsonl` is a model-written template and what Go 1.26 with sprig 3.3.0
+//! Each line of `go_outputs.jsonl` is a model-written template and what Go 1.26 with sprig 3.3.0 and cast 1.10
 //! printed for it, or null where Go gave an error.
 
 use crate::support::message;
 
 #[test]
 fn functions_and_syntax_agree_with_go_and_sprig() {
+    assert_agrees(include_str!("go_outputs.jsonl"));
+}
+
+/// Generated templates on which we once differed from Go.
+#[test]
+fn what_fuzzing_found_stays_fixed() {
+    assert_agrees(include_str!("go_fuzzed.jsonl"));
+}
+
+fn assert_agrees(cases: &str) {
     let mut disagreements = Vec::new();
-    for line in include_str!("go_outputs.jsonl").lines() {
+    for line in cases.lines() {
         let (source, expected): (String, Option<String>) = serde_json::from_str(line).unwrap();
         let actual = message(&source);
         if actual.as_ref().ok() != expected.as_ref() {

@@ -1,6 +1,13 @@
 //! Go's `fmt` package: `print`, `println` and `printf`.
 
+mod directives;
+mod quote;
+
 use std::fmt::Write;
+
+use directives::{Directives, Spec};
+use quote::quote_with;
+pub(crate) use quote::{is_printable, quote};
 
 use crate::error::Fault;
 use crate::functions::format_duration;
@@ -85,127 +92,6 @@ pub(crate) fn printf(format: &str, values: &[Value], budget: &Budget) -> Result<
         printer.out.push(')');
     }
     Ok(printer.out)
-}
-
-#[derive(Clone, Copy)]
-struct Spec {
-    verb: char,
-    left: bool,
-    plus: bool,
-    space: bool,
-    sharp: bool,
-    zero: bool,
-    width: usize,
-    precision: Option<usize>,
-}
-
-impl Spec {
-    const PLAIN: Self = Self {
-        verb: 'v',
-        left: false,
-        plus: false,
-        space: false,
-        sharp: false,
-        zero: false,
-        width: 0,
-        precision: None,
-    };
-
-    fn go_syntax(self) -> bool {
-        self.sharp && self.verb == 'v'
-    }
-}
-
-struct Directives<'a> {
-    rest: &'a str,
-    values: &'a [Value],
-    next: usize,
-    reordered: bool,
-    bad_index: bool,
-}
-
-impl Directives<'_> {
-    /// Rust's formatter takes no more.
-    const MOST_DIGITS: usize = u16::MAX as usize - 1;
-
-    fn accept(&mut self, character: char) -> bool {
-        self.rest
-            .strip_prefix(character)
-            .map(|rest| self.rest = rest)
-            .is_some()
-    }
-
-    fn spec(&mut self, out: &mut String) -> Option<Spec> {
-        let mut spec = Spec::PLAIN;
-        self.bad_index = false;
-        loop {
-            match self.rest.chars().next()? {
-                '-' => spec.left = true,
-                '+' => spec.plus = true,
-                ' ' => spec.space = true,
-                '#' => spec.sharp = true,
-                '0' => spec.zero = true,
-                _ => break,
-            }
-            self.rest = &self.rest[1..];
-        }
-        let width = self.amount(out, "%!(BADWIDTH)").unwrap_or(0);
-        spec.left |= width < 0;
-        spec.width = width.unsigned_abs() as usize;
-        if self.accept('.') {
-            spec.precision = self
-                .amount(out, "%!(BADPREC)")
-                .and_then(|digits| digits.try_into().ok());
-        }
-        self.index();
-        spec.verb = self.rest.chars().next()?;
-        self.accept(spec.verb);
-        Some(spec)
-    }
-
-    fn digits(&mut self) -> Option<i64> {
-        let rest = self.rest.trim_start_matches(|c: char| c.is_ascii_digit());
-        let digits = &self.rest[..self.rest.len() - rest.len()];
-        self.rest = rest;
-        if digits.is_empty() {
-            Some(0)
-        } else {
-            digits.parse().ok()
-        }
-    }
-
-    fn index(&mut self) {
-        if self.accept('[') {
-            self.reordered = true;
-            let index = self
-                .digits()
-                .filter(|index| (1..=self.values.len() as i64).contains(index));
-            match (index, self.accept(']')) {
-                (Some(index), true) => self.next = index as usize - 1,
-                _ => self.bad_index = true,
-            }
-        }
-    }
-
-    fn amount(&mut self, out: &mut String, complaint: &str) -> Option<i64> {
-        self.index();
-        let amount = if self.accept('*') {
-            let value = self.values.get(self.next);
-            self.next += usize::from(value.is_some());
-            if let Some(Value::Int(amount)) = value {
-                Some(*amount)
-            } else {
-                None
-            }
-        } else {
-            self.digits()
-        };
-        let amount = amount.filter(|amount| amount.unsigned_abs() <= Self::MOST_DIGITS as u64);
-        if amount.is_none() {
-            out.push_str(complaint);
-        }
-        amount
-    }
 }
 
 struct Printer<'a> {
@@ -440,7 +326,7 @@ fn scientific(number: f64, decimals: Option<usize>) -> (String, i32) {
 }
 
 /// `%g`.
-pub(crate) fn shortest(number: f64, precision: Option<usize>) -> String {
+fn shortest(number: f64, precision: Option<usize>) -> String {
     let precision = precision.map(|digits| digits.max(1));
     let (mantissa, exponent) = scientific(number, precision.map(|digits| digits - 1));
     let mantissa = if mantissa.contains('.') {
@@ -455,33 +341,4 @@ pub(crate) fn shortest(number: f64, precision: Option<usize>) -> String {
         .parse()
         .unwrap_or(number)
         .to_string()
-}
-
-/// `%q`.
-pub(crate) fn quote(text: &str) -> String {
-    quote_with(text, '"', false)
-}
-
-pub(crate) fn is_printable(character: char) -> bool {
-    let invisible = matches!(character, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{e000}'..='\u{f8ff}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
-    character == ' ' || !(character.is_control() || character.is_whitespace() || invisible)
-}
-
-fn quote_with(text: &str, quote: char, ascii_only: bool) -> String {
-    let mut out = String::from(quote);
-    for character in text.chars() {
-        let code = u32::from(character);
-        match character {
-            _ if character == quote || character == '\\' => out.extend(['\\', character]),
-            '\u{7}'..='\r' => out.extend(['\\', char::from(b"abtnvfr"[code as usize - 7])]),
-            _ if is_printable(character) && (character.is_ascii() || !ascii_only) => {
-                out.push(character)
-            }
-            '\0'..='\u{7f}' => out += &format!("\\x{code:02x}"),
-            '\u{80}'..='\u{ffff}' => out += &format!("\\u{code:04x}"),
-            _ => out += &format!("\\U{code:08x}"),
-        }
-    }
-    out.push(quote);
-    out
 }
