@@ -90,7 +90,7 @@ impl State {
         Some(match (&selection.blind, self.namespaces.get(namespace)) {
             (Some(blind), _) => format!("not known: {blind}"),
             _ if namespace.is_empty() => {
-                format!("{} namespaces: {selector}", selection.members.len())
+                format!("{selector} selects {} here", selection.members.len())
             }
             (None, Some((_, found))) => selector.explain(found, selection.roll.as_deref()),
             (None, None) if self.namespaces.is_scoped() => {

@@ -66,7 +66,14 @@ impl State {
         };
         let pruning = policy.terms.prunes().then_some(&policy.pruning);
         let mut message = self.message_of(policy);
-        if let Some(trouble) = pruning.and_then(|pruning| pruning.trouble.as_ref()) {
+        let trouble = pruning.and_then(|pruning| pruning.trouble.as_deref());
+        if let Some(trouble) = trouble {
+            let (headline, cause) = trouble.split_once(": ").unwrap_or((trouble, ""));
+            let trouble = if message.contains(cause) {
+                headline
+            } else {
+                trouble
+            };
             // Ahead of the lists of namespaces, which may be cut.
             let (state, rest) = message.split_once("; ").unwrap_or((&message, ""));
             message = format!("{state}; {trouble}; {rest}");

@@ -1,6 +1,6 @@
 //! Settles what one target needs, with dry runs where the evaluator asks for them. Writes nothing.
 
-use muster_policy::eval::{ApiError, Finding, Step, Target};
+use muster_policy::eval::{ApiError, Finding, State, Step, Target};
 use serde_json::Value;
 
 use crate::engine::{
@@ -23,11 +23,14 @@ pub struct Decision {
     /// The verdict as things stand.
     pub finding: Finding,
     pub change: Option<Change>,
+    /// The verdict rests on this, and rights, quotas and admission rules change without notice.
+    pub refusal: Option<Failure>,
 }
 
 pub async fn decide(api: &Api, target: &Target, live: Option<&Live>) -> Result<Decision, Failure> {
     let id = ObjectId::of(target);
     let mut step = target.assess(live.map(|live| &live.value));
+    let mut refusal = None;
     let (finding, change) = loop {
         step = match (step, live) {
             (Step::Done(finding), _) => break (finding, None),
@@ -48,26 +51,29 @@ pub async fn decide(api: &Api, target: &Target, live: Option<&Live>) -> Result<D
             }
             (Step::DryRun { object, trial }, Some(live)) => {
                 let reply = api.update(&id, &live.stamp.on(object), Mode::DryRun).await;
-                target.after_dry_run(
-                    &live.value,
-                    trial,
-                    judgement(&id, reply)?.as_ref().map_err(AsRef::as_ref),
-                )
+                let reply = judgement(&id, reply)?;
+                refusal = reply.as_ref().err().cloned();
+                target.after_dry_run(&live.value, trial, reply.as_ref().map_err(AsRef::as_ref))
             }
             (Step::DryCreate { object, trial }, Some(live)) => {
                 let reply = api.create(&id, &live.stamp.on(object), Mode::DryRun).await;
-                target.after_dry_create(
-                    &live.value,
-                    trial,
-                    judgement(&id, reply)?.as_ref().map_err(AsRef::as_ref),
-                )
+                let reply = judgement(&id, reply)?;
+                refusal = reply.as_ref().err().cloned();
+                target.after_dry_create(&live.value, trial, reply.as_ref().map_err(AsRef::as_ref))
             }
             (Step::DryRun { .. } | Step::DryCreate { .. }, None) => {
                 unreachable!("a dry run compares with a live object")
             }
         };
     };
-    Ok(Decision { finding, change })
+    let refusal = refusal
+        .filter(|_| finding.state() != State::Compliant)
+        .map(Failure::Refused);
+    Ok(Decision {
+        finding,
+        change,
+        refusal,
+    })
 }
 
 /// The server's opinion of an object, as opposed to a failure to get one.

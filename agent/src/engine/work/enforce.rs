@@ -117,14 +117,17 @@ impl Enforcer<'_> {
             .and_then(|live| self.job.signer.verify(&id, &live.stamp));
         self.shared.lock().ledger.set_owner(&id, owner.clone());
 
-        let Decision { finding, change } =
-            match decide(&self.shared.api, target, live.as_ref()).await {
-                Ok(decision) => decision,
-                Err(failure) => {
-                    attempt.pacing.failed(&failure, Instant::now());
-                    return Ok(Some(undecided(target, &failure)));
-                }
-            };
+        let Decision {
+            finding,
+            change,
+            refusal,
+        } = match decide(&self.shared.api, target, live.as_ref()).await {
+            Ok(decision) => decision,
+            Err(failure) => {
+                attempt.pacing.failed(&failure, Instant::now());
+                return Ok(Some(undecided(target, &failure)));
+            }
+        };
         let is_going = live
             .as_ref()
             .is_some_and(|live| live.metadata().is_terminating());
@@ -137,7 +140,10 @@ impl Enforcer<'_> {
             (Some(change), _) => (change, false),
             (None, Some(live)) if adopts => (Change::Update(live.value.clone(), Vec::new()), true),
             (None, _) => {
-                attempt.pacing.succeeded();
+                match refusal {
+                    Some(refusal) => attempt.pacing.failed(&refusal, Instant::now()),
+                    None => attempt.pacing.succeeded(),
+                }
                 return Ok(Some(finding));
             }
         };
