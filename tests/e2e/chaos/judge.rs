@@ -14,7 +14,10 @@ impl World {
         eventually("the clusters to match the model", async || {
             self.no_wrong_deletion();
             self.approve_holds().await;
-            self.clusters_match().await
+            match self.clusters_match().await {
+                Ok(()) => Ok(()),
+                Err(mismatch) => Err((mismatch, self.describe_results().await)),
+            }
         })
         .await;
         for cluster in &self.clusters {
@@ -52,6 +55,25 @@ impl World {
         for (cluster, audit) in self.clusters.iter().zip(&self.audits) {
             self.hub.assert_writes(cluster, audit, &[]).await;
         }
+    }
+
+    async fn describe_results(&self) -> Vec<String> {
+        let describe = |result: v1::ClusterResult| {
+            let (state, report) = (result.state(), result.report.unwrap_or_default());
+            let held = report.hold.map(|hold| (hold.count, hold.reasons));
+            let (cluster, policy, counting) = (result.cluster, result.policy, report.counting);
+            format!(
+                "{cluster} {policy}: {state}, counting {counting}, held {held:?}: {:.200}",
+                result.message
+            )
+        };
+        self.hub
+            .status("", "")
+            .await
+            .results
+            .into_iter()
+            .map(describe)
+            .collect()
     }
 
     async fn documents_match(&self) -> Result<(), String> {
@@ -148,7 +170,11 @@ impl World {
                     match (live, wanted.get(name)) {
                         (None, Some(_)) => return Err(format!("{place} is missing")),
                         (Some(live), None) if foreign.is_none() => {
-                            return Err(format!("{place} is left over: {live}"));
+                            let mark = &live["metadata"]["annotations"];
+                            return Err(format!(
+                                "{place} is left over from {}: {mark}",
+                                metadata(live, "creationTimestamp")
+                            ));
                         }
                         (Some(live), Some(data))
                             if data.iter().any(|(key, value)| live["data"][key] != *value) =>

@@ -40,6 +40,9 @@ async fn k1_a_policy_follows_its_crd_in_and_out() {
     };
     hub.apply(widget_policy()).await;
     kind_is_missing().await;
+    hub.settle(&east).await;
+    let watches = async || east.agent.metric("muster_agent_watches").await;
+    let without_widgets = watches().await;
 
     east.apply(CRD).await;
     east.wait_for("Widget", "shop", "widget").await;
@@ -51,6 +54,7 @@ async fn k1_a_policy_follows_its_crd_in_and_out() {
         .await;
     kind_is_missing().await;
     hub.settle(&east).await;
+    eventually_where("its watches to end", watches, |now| *now <= without_widgets).await;
     let audit = east.audit();
     east.api.close_watches(|call| call.resource == "widgets");
     east.create_namespace("blog", TENANT).await;
