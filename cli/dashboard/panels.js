@@ -32,7 +32,7 @@ export function notices({ holds, unplaced }) {
 function message({ state, message, current, report, reported }) {
   const stale = !current && state === "Unknown" && report;
   // The badge beside it says what the message starts with.
-  const words = message.replace(/^(Non)?Compliant; ((violation|notification) - )?/, "");
+  const words = message.replace(/^\w+; ((violation|notification) - )?/, "");
   return h("span.message", { title: message }, state === "Compliant" ? w.muted(words) : words,
     stale && w.muted(` (last verdict: ${report.state}, `, w.ago(reported), ")"));
 }

@@ -74,7 +74,7 @@ export function tally(counts, spelled = false) {
   const parts = present(counts).map(({ name, sign, words, value }) =>
     h(`span.${name}`, { title: words }, h("b", { "aria-hidden": "true" }, sign), number(value),
       h(spelled ? "span" : "span.unseen", {}, ` ${words}`)));
-  return h("span.tally", {}, parts.length ? parts : muted("none"));
+  return h("span.tally", {}, parts.length ? parts : muted("–"));
 }
 
 /** @param {string | null} time */

@@ -72,7 +72,7 @@ struct Remove {
 }
 
 #[derive(clap::Args)]
-struct List {
+pub struct List {
     /// Only clusters with these labels, such as env=prod,region!=eu
     #[arg(short = 'l', long, value_name = "LABELS")]
     selector: Option<String>,
@@ -171,7 +171,7 @@ async fn remove(args: Remove, global: &Global) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn list(args: List, global: &Global) -> anyhow::Result<()> {
+pub async fn list(args: List, global: &Global) -> anyhow::Result<()> {
     let filter = Filter {
         cluster_selector: args.selector.unwrap_or_default(),
         ..Default::default()

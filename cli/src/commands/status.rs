@@ -133,7 +133,8 @@ pub struct Overview<'a>(pub &'a StatusResponse);
 impl fmt::Display for Overview<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self(status) = self;
-        write_totals(out, &status.totals.unwrap_or_default())?;
+        let held = status.holds.iter().map(|hold| hold.count as usize).sum();
+        write_totals(out, &status.totals.unwrap_or_default(), held)?;
         write_notices(out, status)?;
         if !status.results.is_empty() {
             write!(out, "\n{}", fleet::results(&status.results))?;
@@ -156,7 +157,7 @@ impl fmt::Display for Overview<'_> {
     }
 }
 
-fn write_totals(out: &mut fmt::Formatter<'_>, totals: &Totals) -> fmt::Result {
+fn write_totals(out: &mut fmt::Formatter<'_>, totals: &Totals, held: usize) -> fmt::Result {
     let Totals {
         connected,
         disconnected,
@@ -169,7 +170,15 @@ fn write_totals(out: &mut fmt::Formatter<'_>, totals: &Totals) -> fmt::Result {
     if totals.state() == State::Unspecified {
         return writeln!(out, "No results ({agents})");
     }
-    writeln!(out, "{} ({agents})", fleet::state(totals.state()))?;
+    write!(out, "{}", fleet::state(totals.state()))?;
+    if held > 0 {
+        write!(
+            out,
+            ", with {} held",
+            paint(style::YELLOW, count(held, "deletion"))
+        )?;
+    }
+    writeln!(out, " ({agents})")?;
     writeln!(out, "  Clusters  {}", fleet::counts(totals.clusters))?;
     writeln!(out, "  Policies  {}", fleet::counts(totals.policies))?;
     writeln!(out, "  Objects   {}", fleet::counts(totals.objects))

@@ -111,6 +111,7 @@ fn render(batch: &WatchResponse, format: Format) -> anyhow::Result<String> {
 fn describe(event: &Event) -> String {
     let what = match &event.change {
         Some(Change::Selection(selection)) => describe_selection(selection),
+        Some(Change::Result(result)) if is_progress(result) => return String::new(),
         Some(Change::Result(result)) => describe_result(result),
         Some(Change::Connection(agent)) if agent.connected => paint(style::GREEN, "connected"),
         Some(Change::Connection(_)) => paint(style::YELLOW, "disconnected"),
@@ -159,6 +160,14 @@ fn describe_selection(selection: &SelectionEvent) -> String {
     )
 }
 
+/// A large policy reports its count many times on the way to its first verdict.
+fn is_progress(result: &ResultEvent) -> bool {
+    let only_compliant = result
+        .counts
+        .is_some_and(|counts| counts.worst() == State::Compliant);
+    only_compliant && result.held == 0 && [result.previous(), result.state()] == [State::Unknown; 2]
+}
+
 fn describe_result(result: &ResultEvent) -> String {
     let policy = text::line(&result.policy);
     if result.state() == State::Unspecified {
@@ -180,7 +189,10 @@ fn describe_result(result: &ResultEvent) -> String {
         );
     }
     if result.state() != State::Compliant {
-        line += &format!(": {}", text::line(&result.message));
+        line += &format!(
+            ": {}",
+            text::line(fleet::gist(result.state(), &result.message))
+        );
     }
     line
 }

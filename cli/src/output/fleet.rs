@@ -169,6 +169,8 @@ pub fn results(results: &[ClusterResult]) -> impl Display + use<> {
             state_cell(result.state()),
             if result.terminating {
                 "terminating"
+            } else if result.policy.is_empty() {
+                "-"
             } else {
                 mode(result.enforced)
             }
@@ -185,13 +187,17 @@ pub fn results(results: &[ClusterResult]) -> impl Display + use<> {
     table
 }
 
+/// A policy's message without its opening words, which repeat the state.
+pub fn gist(state: State, message: &str) -> &str {
+    let rest = message
+        .strip_prefix(&format!("{state}; "))
+        .unwrap_or(message);
+    rest.trim_start_matches("violation - ")
+        .trim_start_matches("notification - ")
+}
+
 fn result_message(result: &ClusterResult) -> String {
-    // The state has a column of its own.
-    let message = result
-        .message
-        .trim_start_matches("NonCompliant; ")
-        .trim_start_matches("violation - ");
-    let message = text::shorten(message, MESSAGE_CHARACTERS);
+    let message = text::shorten(gist(result.state(), &result.message), MESSAGE_CHARACTERS);
     match &result.report {
         Some(last) if !result.current && result.state() == State::Unknown => {
             format!("{message} (last verdict: {})", last.state())

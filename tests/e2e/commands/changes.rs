@@ -95,6 +95,7 @@ async fn a_policy_is_planned_waived_held_approved_and_deleted() {
     assert_shows(
         &run(&hub, "status").await.exits(2).stdout,
         &[
+            "with 28 deletions held",
             "would delete 28 objects on 1 cluster",
             "muster approve --policy default/settings --digest",
         ],

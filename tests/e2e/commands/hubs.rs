@@ -45,7 +45,7 @@ async fn clusters_are_added_labelled_listed_and_removed() {
     );
     assert_shows(&run(&hub, "cluster remove north").await.error(), &["north"]);
     run(&hub, "cluster remove east").await.ok();
-    let left = run(&hub, "cluster list -o json").await.json();
+    let left = run(&hub, "get clusters -o json").await.json();
     assert_eq!(
         (&left["clusters"][0]["name"], &left["clusters"][1]),
         (&json!("west"), &Value::Null)

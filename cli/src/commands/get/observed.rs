@@ -9,11 +9,14 @@ use muster_proto::v1::{
 use crate::{
     Global,
     client::{HubArgs, pages},
+    commands::cluster,
     output::{OutputArgs, Table, fleet, json::Json, text},
 };
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// The same as `muster cluster list`
+    Clusters(cluster::List),
     /// Count each roll's members on each cluster, or with --cluster list them
     Members(Members),
     /// List the namespaces that each selector takes on a cluster
@@ -66,6 +69,7 @@ pub struct Findings {
 
 pub async fn run(command: Command, global: &Global) -> anyhow::Result<()> {
     match command {
+        Command::Clusters(args) => cluster::list(args, global).await,
         Command::Members(args) => members(args, global).await,
         Command::Selections(args) => selections(args, global).await,
         Command::Findings(args) => findings(args, global).await,
