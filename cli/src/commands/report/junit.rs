@@ -111,3 +111,23 @@ fn write_case(xml: &mut Writer<Vec<u8>>, result: &ClusterResult) -> io::Result<(
 fn clean(words: &str) -> String {
     text::line(words).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_cannot_become_markup() {
+        let message = "\"/><x>&\u{0}".into();
+        let result = ClusterResult {
+            state: State::Unknown.into(),
+            message,
+            ..Default::default()
+        };
+        let xml = suite(&[result]).unwrap();
+        assert!(
+            xml.contains(r#"message="&quot;/&gt;&lt;x&gt;&amp;\u{0}""#),
+            "{xml}"
+        );
+    }
+}
