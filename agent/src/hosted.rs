@@ -22,11 +22,13 @@ use crate::{
     cluster::Confinement,
     disk,
     failure::{LastFailure, describe},
-    link::SavedSet,
+    link::{HubError, SavedSet},
     metrics::Counted,
 };
 
 const POLL: Duration = Duration::from_secs(2);
+/// The hub counts bad tokens against our address, which all targets share. A new token is tried at once.
+const AFTER_REFUSAL: Duration = Duration::from_secs(600);
 
 /// A folder of targets.
 #[derive(Clone)]
@@ -179,11 +181,13 @@ async fn keep_running(agent: Agent, target: Target, stop: CancellationToken) {
         if let Some(reason) = failure.news(&error) {
             error!(name = target.name, "cannot start target: {reason}");
         }
-        if stop
-            .run_until_cancelled(sleep(backoff.next()))
-            .await
-            .is_none()
-        {
+        let refused = error.downcast_ref().is_some_and(HubError::is_refusal);
+        let pause = if refused {
+            AFTER_REFUSAL
+        } else {
+            backoff.next()
+        };
+        if stop.run_until_cancelled(sleep(pause)).await.is_none() {
             break;
         }
     }

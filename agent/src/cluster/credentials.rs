@@ -1,22 +1,22 @@
 //! One reading of a kubeconfig, made into a client.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow};
 use http::Uri;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Namespace;
-use kube::{Api, Client, Config};
+use kube::{Api, Config};
 use tokio::time::timeout;
 
-use super::{Fingerprint, Source, exec};
+use super::{Fingerprint, Source, exec, pool::Pool};
 use crate::disk::{self, Stamps};
 
 /// For the agent's own single requests, since kube sets no limit.
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub struct Credentials {
-    pub client: Client,
+    pub pool: Arc<Pool>,
     pub server: Uri,
     /// When an exec plugin must run again.
     pub renew_at: Option<Timestamp>,
@@ -50,7 +50,7 @@ impl Credentials {
                 && user.password.is_none()
                 && user.auth_provider.is_none(),
             expected: Fingerprint::of(&config),
-            client: Client::try_from(config)
+            pool: Pool::new(config)
                 .map_err(|error| anyhow!("the kubeconfig's credentials are unusable: {error}"))?,
         })
     }
@@ -70,10 +70,10 @@ impl Credentials {
     async fn system_uid(&self, scoped: bool) -> anyhow::Result<Option<String>> {
         if scoped {
             // Asking for kube-system would only put a denial in the audit log.
-            self.client.apiserver_version().await?;
+            self.pool.client.apiserver_version().await?;
             return Ok(None);
         }
-        match Api::<Namespace>::all(self.client.clone())
+        match Api::<Namespace>::all(self.pool.client.clone())
             .get("kube-system")
             .await
         {

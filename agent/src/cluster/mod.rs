@@ -6,6 +6,7 @@
 mod credentials;
 mod exec;
 mod fingerprint;
+mod pool;
 mod source;
 mod switch;
 mod untrusted;
@@ -130,7 +131,7 @@ impl Connection {
             before.server == credentials.server && before.fingerprint == fingerprint
         });
         let was_locked_out = self.retry_at.is_some() && self.switch.is_unauthorized();
-        self.switch.set(Ok(credentials.client));
+        self.switch.set(Ok(credentials.pool));
         if !same_route || was_locked_out {
             info!(server = %credentials.server, "reached the cluster");
             self.clients.send_modify(|_| {});

@@ -10,11 +10,12 @@ use std::{
 };
 
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
-use http::{Request, Response, StatusCode};
+use http::{Request, StatusCode};
 use kube::{Client, client::Body};
-use parking_lot::RwLock;
 use tokio::sync::Mutex;
 use tower::{BoxError, service_fn};
+
+use super::pool::{Answer, Pool};
 
 /// A cap on the requests to one cluster. Watches are exempt, as in client-go.
 #[derive(Clone, Copy, Debug)]
@@ -47,7 +48,7 @@ impl Limiter {
 /// Sends each request through the latest client that is known to reach the right cluster.
 pub struct Switch {
     /// Until there is such a client, why not.
-    current: RwLock<Result<Client, String>>,
+    current: parking_lot::Mutex<Result<Arc<Pool>, String>>,
     unauthorized: AtomicBool,
     pub limiter: Limiter,
 }
@@ -55,7 +56,7 @@ pub struct Switch {
 impl Switch {
     pub fn new(limit: Option<RateLimit>) -> Arc<Self> {
         Arc::new(Self {
-            current: RwLock::new(Err("the cluster has not been reached yet".into())),
+            current: parking_lot::Mutex::new(Err("the cluster has not been reached yet".into())),
             unauthorized: AtomicBool::new(false),
             limiter: Limiter::new(limit),
         })
@@ -67,8 +68,8 @@ impl Switch {
         Client::new(service, "default")
     }
 
-    pub fn set(&self, current: Result<Client, String>) {
-        *self.current.write() = current;
+    pub fn set(&self, current: Result<Arc<Pool>, String>) {
+        *self.current.lock() = current;
         self.unauthorized.store(false, Ordering::Relaxed);
     }
 
@@ -77,12 +78,15 @@ impl Switch {
         self.unauthorized.load(Ordering::Relaxed)
     }
 
-    async fn send(self: Arc<Self>, request: Request<Body>) -> Result<Response<Body>, BoxError> {
+    async fn send(self: Arc<Self>, request: Request<Body>) -> Result<Answer, BoxError> {
         if !is_watch(&request) {
             self.limiter.turn().await;
         }
-        let client = self.current.read().clone()?;
-        let response = client.send(request).await?;
+        let pool = match &mut *self.current.lock() {
+            Ok(pool) => Pool::healthy(pool)?,
+            Err(reason) => return Err(reason.as_str().into()),
+        };
+        let response = pool.send(request).await?;
         if response.status() == StatusCode::UNAUTHORIZED {
             self.unauthorized.store(true, Ordering::Relaxed);
         }

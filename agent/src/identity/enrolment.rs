@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use jiff::Timestamp;
 use muster_proto::{
     JoinToken,
@@ -95,7 +95,7 @@ impl Enrolment {
                         warn!("cannot enrol yet: {reason}");
                     }
                 }
-                Err(refusal) => bail!("cannot enrol with this join token: {refusal}"),
+                Err(refusal) => return Err(refusal).context("cannot enrol with this join token"),
             }
             sleep(backoff.next()).await;
         }

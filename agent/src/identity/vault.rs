@@ -42,8 +42,8 @@ impl IdentitySecret {
 
     /// Uses are days apart, so each loads the credentials of its day.
     async fn api(&self) -> anyhow::Result<Api<Secret>> {
-        let Credentials { client, .. } =
-            Credentials::load(&self.source, &mut Stamps::default()).await?;
+        let credentials = Credentials::load(&self.source, &mut Stamps::default()).await?;
+        let client = credentials.pool.client.clone();
         Ok(match &self.namespace {
             Some(namespace) => Api::namespaced(client, namespace),
             None => Api::default_namespaced(client),

@@ -23,6 +23,13 @@ pub enum HubError {
     Other(#[from] anyhow::Error),
 }
 
+impl HubError {
+    /// Whether asking again would only count as another failed login.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::Unauthenticated(_) | Self::Denied(_))
+    }
+}
+
 impl From<Status> for HubError {
     fn from(status: Status) -> Self {
         let message = status.message().to_owned();

@@ -40,6 +40,8 @@ use crate::{
 
 /// A stream that lasts this long was healthy, so the next attempt comes soon.
 const STEADY: Duration = Duration::from_secs(5);
+/// How many times longer to wait after a refusal, which the hub counts against our address.
+const AFTER_REFUSAL: u32 = 10;
 const OPEN_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Link<'a> {
@@ -83,19 +85,21 @@ impl Link<'_> {
                 Err(error) => error,
             };
             let error = self.recover(error).await;
-            if let Some(reason) = failure.news(&error) {
+            let patience = if error.is_refusal() { AFTER_REFUSAL } else { 1 };
+            if let Some(reason) = failure.news(&error.into()) {
                 warn!("no stream to the hub: {reason}");
             }
-            sleep(backoff.next()).await;
+            sleep(backoff.next() * patience).await;
         }
     }
 
-    /// Does what the end of a stream calls for, and says what to log.
-    async fn recover(&mut self, error: HubError) -> anyhow::Error {
+    /// Does what the end of a stream calls for, and says what is still wrong.
+    async fn recover(&mut self, error: HubError) -> HubError {
         let error = match error {
-            HubError::Unauthenticated(_) => {
-                self.identity.renew(self.hubs).await.err().unwrap_or(error)
-            }
+            HubError::Unauthenticated(reason) => match self.identity.renew(self.hubs).await {
+                Ok(()) => anyhow!(reason).into(),
+                Err(error) => error,
+            },
             other => other,
         };
         match error {
@@ -103,11 +107,13 @@ impl Link<'_> {
                 if self.holdings.forget_items() {
                     self.publish();
                 }
-                anyhow!("{reason}; policies are stopped and their objects stay")
+                HubError::Denied(format!(
+                    "{reason}; policies are stopped and their objects stay"
+                ))
             }
             other => {
                 self.hubs.pass_over();
-                other.into()
+                other
             }
         }
     }

@@ -109,7 +109,13 @@ impl EnforcementArgs {
         Ok(AgentOptions {
             hubs,
             rate_limit: rate_limit.transpose()?,
-            scope_roll: self.scope_roll.clone(),
+            scope_roll: self
+                .scope_roll
+                .as_ref()
+                .map(|roll| match roll.split_once('/') {
+                    Some(_) => roll.clone(),
+                    None => format!("default/{roll}"),
+                }),
             guard: GuardLimits {
                 objects: self.guard_objects,
                 percent: self.guard_percent,
