@@ -98,6 +98,7 @@ impl Scope<'_> {
                 let has_member = selection.added.contains(&criteria.member)
                     || selection.removed.contains(&criteria.member)
                     || (selection.reset
+                        && selection.added.len() < selection.size as usize
                         && held.is_some_and(|held| {
                             held.namespaces.contains(criteria.member.as_str())
                         }));

@@ -19,6 +19,7 @@ use crate::{
 
 /// A namespace can appear, or its work finish, without a report. So `Wait` also asks this often.
 const MEMBER_POLL: Duration = Duration::from_millis(100);
+const LONGEST_REST: Duration = Duration::from_millis(500);
 const WRONG_ANSWER: &str = "its agent answered another question";
 
 /// Asks each agent about one namespace. `None` if there is none to ask about.
@@ -161,7 +162,7 @@ impl Core {
                 let poll = if criteria.member.is_empty() {
                     patience
                 } else {
-                    MEMBER_POLL.max(last.1 * 4)
+                    MEMBER_POLL
                 };
                 let _ = timeout(poll, changes.changed()).await;
                 self.look(criteria, AGENT_TIMEOUT).await
@@ -174,14 +175,14 @@ impl Core {
         Ok(last.0)
     }
 
-    /// One round of a wait, and how long it took.
+    /// One round of a wait, and how long to rest after it.
     async fn look(
         &self,
         criteria: &Criteria,
         patience: Duration,
     ) -> Result<(WaitResponse, Duration), Status> {
-        let answers = self.member_answers(criteria, patience).await?;
         let start = Instant::now();
+        let answers = self.member_answers(criteria, patience).await?;
         let index = self.fleet.read();
         let scope = index.scope(criteria)?.with_answers(answers.as_ref());
         let status = scope.status(&StatusRequest {
@@ -224,6 +225,6 @@ impl Core {
             message: waiting.unwrap_or_default(),
             status: Some(status),
         };
-        Ok((response, start.elapsed()))
+        Ok((response, start.elapsed().min(LONGEST_REST)))
     }
 }
