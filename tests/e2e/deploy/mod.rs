@@ -2,6 +2,7 @@
 
 mod install;
 mod pod;
+mod restore;
 mod uninstall;
 
 use muster_tests::*;

@@ -30,6 +30,7 @@ impl Pod {
         (pod["apiVersion"], pod["kind"]) = ("v1".into(), "Pod".into());
         (pod["metadata"]["namespace"], pod["metadata"]["name"]) =
             (NAMESPACE.into(), name.as_str().into());
+        plane.delete("Pod", NAMESPACE, &name).await;
         plane.create(&pod).await;
 
         let spec = &pod["spec"];
@@ -37,8 +38,12 @@ impl Pod {
         for secret in
             items(&spec["volumes"]).filter_map(|volume| volume["secret"]["secretName"].as_str())
         {
-            let secret = plane.wait_for("Secret", NAMESPACE, secret).await;
-            for (key, value) in secret["data"].as_object().unwrap() {
+            // A join token is optional once it has been used.
+            let secret = plane
+                .get("Secret", NAMESPACE, secret)
+                .await
+                .unwrap_or_default();
+            for (key, value) in secret["data"].as_object().into_iter().flatten() {
                 let content = BASE64_STANDARD.decode(value.as_str().unwrap()).unwrap();
                 fs::write(mounted.path().join(key), content).unwrap();
             }

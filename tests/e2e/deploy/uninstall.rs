@@ -59,6 +59,9 @@ async fn c3_uninstalling_ends_and_lists_what_it_left() {
             .stdin(documents.clone())
     };
     delete(&["--yes"]).run().await.ok();
+    let wait = "wait -A --all --for=delete --timeout=1s policies,configurationpolicies";
+    let timeout = home.kubectl(&[]).args(wait.split(' ')).run().await.error();
+    assert!(timeout.contains("timed out"), "{timeout}");
     let left = async || {
         let results = hub.status("", "").await.results.into_iter();
         results

@@ -38,7 +38,7 @@
   verbs: [get, update]
 - apiGroups: [""]
   resources: [secrets]
-  verbs: [get, list, watch, create, update]
+  verbs: [get, list, create, update]
 - apiGroups: [""]
   resources: [pods]
   verbs: [patch]
