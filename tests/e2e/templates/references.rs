@@ -106,7 +106,11 @@ async fn d5_a_template_that_breaks_or_renders_less_leaves_its_objects() {
     east.delete("ConfigMap", "default", "switch").await;
     for name in ["skips", "raw"] {
         hub.wait_for_result("east", name, |result| {
-            result.message.contains("default/switch")
+            let hold = result
+                .report
+                .as_ref()
+                .and_then(|report| report.hold.as_ref());
+            hold.is_some_and(|hold| hold.reasons.concat().contains("ConfigMap default/switch"))
         })
         .await;
     }
