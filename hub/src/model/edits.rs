@@ -1,14 +1,15 @@
 //! Applies and deletes documents for callers of the API.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
-use muster_policy::document::{Document, DocumentId, Kind};
+use muster_policy::document::{Document, DocumentId, Kind, ORPHAN_ANNOTATION};
 use muster_proto::v1::{ApplyResponse, DeleteResponse, Outcome, Prune};
 use tonic::Status;
 
 use super::{
     Model,
     preview::{Leaving, described},
+    pruning::approvals,
     publish::{Origin, outcome_of},
     records::{POSITION, one},
 };
@@ -51,7 +52,9 @@ impl Model {
         let changes = self.commit(Batch { records, ..batch }).await?;
         self.position = position;
         self.unsaved.retain(|key| !tables(key.table));
+        let approvals = approvals(&changes);
         self.absorb(changes, Origin::Edit);
+        self.approve_all(approvals).await;
         Ok(())
     }
 
@@ -105,57 +108,93 @@ impl Model {
             confirmed,
             orphan,
         } = deletion;
-        let leaving = self.leaving_after(&ids);
-        let prunes = if orphan {
-            Vec::new()
-        } else {
-            self.count(&leaving)
+        let asks_to_orphan = |id: &&DocumentId| {
+            let annotation = self
+                .placer()
+                .get(id)
+                .and_then(|document| document.metadata.annotations.get(ORPHAN_ANNOTATION));
+            annotation.is_some_and(|value| value == "true")
         };
-        let mut documents = Vec::new();
-        for id in &ids {
-            let terminates = self
-                .ledgers_of(id)
-                .iter()
-                .any(|policy| leaving.contains_key(policy));
+        let annotated: BTreeSet<_> = ids
+            .iter()
+            .filter(asks_to_orphan)
+            .flat_map(|id| self.ledgers_of(id))
+            .collect();
+        let (orphaned, pruned): (Leaving, Leaving) = self
+            .leaving_after(&ids)
+            .into_iter()
+            .partition(|(policy, _)| orphan || annotated.contains(policy));
+
+        let prunes = self.count(&pruned);
+        let documents = ids.iter().map(|id| {
+            let is_among = |leaving: &Leaving| {
+                self.ledgers_of(id)
+                    .iter()
+                    .any(|policy| leaving.contains_key(policy))
+            };
             let had_orphans = orphan && self.fleet.read().forget_orphans(id, dry_run);
-            let outcome = if terminates && !orphan {
+            let outcome = if is_among(&pruned) {
                 Outcome::Terminating
-            } else if terminates || had_orphans || self.may_exist(id) {
+            } else if is_among(&orphaned) || had_orphans || self.may_exist(id) {
                 Outcome::Deleted
             } else {
                 Outcome::NotFound
             };
-            documents.push(outcome_of(id, outcome));
-        }
-
-        let delete: Vec<DocumentId> = ids.into_iter().filter(|id| self.may_exist(id)).collect();
-        let rules_on_prunes = (confirmed || orphan) && !leaving.is_empty();
-        if !dry_run && (rules_on_prunes || !delete.is_empty()) {
-            // Stored with the deletion, so that a crash between the two cannot prune orphans.
-            let before = self.copy_ledgers(leaving.keys().map(|policy| &**policy));
-            for (policy, clusters) in leaving {
-                if orphan {
-                    clusters
-                        .iter()
-                        .for_each(|cluster| self.strike(&policy, cluster));
-                } else if let (true, Some(ledger)) = (confirmed, self.ledgers.get_mut(&policy)) {
-                    ledger.confirmed.extend(clusters.iter().cloned());
-                    self.unsaved.insert(Table::Ledger.key(&*policy));
-                }
-                self.blueprint.touch(&policy, clusters);
-            }
-            self.edit(Batch {
-                delete,
-                ..Batch::default()
-            })
-            .await
-            .inspect_err(|_| self.ledgers.extend(before))?;
+            outcome_of(id, outcome)
+        });
+        let documents = documents.collect();
+        if !dry_run {
+            let existing = ids.into_iter().filter(|id| self.may_exist(id)).collect();
+            self.remove(
+                existing,
+                orphaned,
+                if confirmed { pruned } else { Leaving::new() },
+            )
+            .await?;
         }
         Ok(DeleteResponse {
             documents,
             prunes,
             revision: self.position.revision,
         })
+    }
+
+    /// The ledgers are stored with the deletion, so that a crash between the two cannot prune orphans.
+    async fn remove(
+        &mut self,
+        delete: Vec<DocumentId>,
+        orphaned: Leaving,
+        confirmed: Leaving,
+    ) -> Result<(), Status> {
+        if delete.is_empty() && orphaned.is_empty() && confirmed.is_empty() {
+            return Ok(());
+        }
+        let before = self.copy_ledgers(
+            orphaned
+                .keys()
+                .chain(confirmed.keys())
+                .map(|policy| &**policy),
+        );
+        for (policy, clusters) in orphaned {
+            clusters
+                .iter()
+                .for_each(|cluster| self.strike(&policy, cluster));
+            self.blueprint.touch(&policy, clusters);
+        }
+        for (policy, clusters) in confirmed {
+            if let Some(ledger) = self.ledgers.get_mut(&policy) {
+                ledger.confirmed.extend(clusters.iter().cloned());
+                self.unsaved.insert(Table::Ledger.key(&*policy));
+                self.blueprint.touch(&policy, clusters);
+            }
+        }
+        let stored = self
+            .edit(Batch {
+                delete,
+                ..Batch::default()
+            })
+            .await;
+        stored.inspect_err(|_| self.ledgers.extend(before))
     }
 
     fn count(&self, leaving: &Leaving) -> Vec<Prune> {

@@ -58,12 +58,14 @@ pub struct Ledger {
     approved: BTreeMap<Name, String>,
     /// The digest that passed the fleet-wide count, by cluster.
     cleared: BTreeMap<Name, String>,
-    /// The deletions that the count holds, by cluster. They still count while it is away.
+    /// The clusters whose deletions the count holds, until they are approved or none is left. Each
+    /// has its number, which still counts while the cluster is away.
     held: BTreeMap<Name, u32>,
+    /// Why they are held.
+    #[serde(default)]
+    pub objection: Option<String>,
     /// Deletions released since the last edit, so that clusters which count one by one add up.
     spent: u64,
-    #[serde(skip)]
-    pub objection: Option<String>,
     /// Items that most clusters share: the release, and the withdrawal by `confirmed`.
     #[serde(skip)]
     release: Option<Arc<Item>>,
@@ -121,7 +123,7 @@ impl Ledger {
     pub fn restart_count(&mut self) -> bool {
         let had_one = self.spent > 0 || !self.held.is_empty();
         self.spent = 0;
-        self.held.clear();
+        self.held.values_mut().for_each(|count| *count = 0);
         had_one
     }
 
@@ -146,7 +148,7 @@ impl Ledger {
     ) -> Judgement {
         let mut judgement = Judgement::default();
         let before = (self.held.clone(), self.spent);
-        let mut waiting = Vec::new();
+        let (mut waiting, mut stands) = (Vec::new(), false);
         for report in reports.iter().filter(|report| report.counted) {
             let (cluster, digest) = (
                 &report.cluster,
@@ -158,9 +160,12 @@ impl Ledger {
                     judgement.released.insert(cluster.clone());
                 }
             }
-            self.held.remove(cluster);
-            if !self.approved.contains_key(cluster) && !self.cleared.contains_key(cluster) {
-                waiting.extend(report.hold.as_ref().map(|hold| (cluster, hold)));
+            let was_held = self.held.remove(cluster).is_some();
+            let is_released =
+                self.approved.contains_key(cluster) || self.cleared.contains_key(cluster);
+            if let Some(hold) = report.hold.as_ref().filter(|_| !is_released) {
+                waiting.push((cluster, hold));
+                stands |= was_held;
             }
         }
 
@@ -176,17 +181,17 @@ impl Ledger {
                 .iter()
                 .map(|report| u64::from(report.owned))
                 .sum::<u64>();
-        self.objection = guard
+        let objection = guard
             .objection(count, owned)
-            .filter(|_| away > 0 || !waiting.is_empty());
-        if self.objection.is_some() {
+            .filter(|_| complete && !waiting.is_empty());
+        if objection.is_some() || stands {
+            self.objection = objection.or(self.objection.take());
             self.held.extend(
                 waiting
                     .iter()
                     .map(|&(cluster, hold)| (cluster.clone(), hold.count)),
             );
         } else if complete {
-            self.held.clear();
             for (cluster, hold) in waiting
                 .into_iter()
                 .filter(|(_, hold)| hold.reasons.is_empty())
@@ -195,6 +200,9 @@ impl Ledger {
                 self.spent += u64::from(hold.count);
                 judgement.released.insert(cluster.clone());
             }
+        }
+        if self.held.is_empty() {
+            self.objection = None;
         }
         if reports
             .iter()
@@ -327,6 +335,16 @@ mod tests {
             .map(|back| released(&mut ledger, &fleet(back, 50)))
             .sum();
         assert_eq!(cleared, 4);
+    }
+
+    #[test]
+    fn half_an_undo_does_not_let_the_rest_go() {
+        let mut ledger = Ledger::default();
+        released(&mut ledger, &fleet(10, 50));
+        ledger.restart_count();
+        assert_eq!(released(&mut ledger, &fleet(10, 5)), 0);
+        released(&mut ledger, &fleet(10, 0));
+        assert_eq!(released(&mut ledger, &fleet(10, 5)), 10);
     }
 
     #[test]

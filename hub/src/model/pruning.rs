@@ -15,7 +15,7 @@ use super::{Blueprint, Ledger, Model};
 use crate::{
     Name,
     index::{Criteria, Index, PruneReport, Purpose, Want, cluster_id},
-    store::Table,
+    store::{Change, Table},
 };
 
 /// How long a count waits for a cluster that is slow, or not back since the hub started. The
@@ -23,6 +23,17 @@ use crate::{
 const COUNT_PATIENCE: Duration = Duration::from_secs(60);
 /// Holds that an approval lists with their samples.
 const SAMPLED_HOLDS: usize = 100;
+
+/// The approvals among these changes, each a policy document and a digest.
+pub fn approvals(changes: &[Change]) -> Vec<(DocumentId, String)> {
+    let approvals = changes.iter().filter_map(|change| match change {
+        Change::Approved { policy, digest } if !digest.is_empty() => {
+            Some((policy.clone(), digest.clone()))
+        }
+        _ => None,
+    });
+    approvals.collect()
+}
 
 impl Model {
     /// The ids of a document's policies that have a ledger.
@@ -195,6 +206,23 @@ impl Model {
         ledgers
             .map(|(policy, ledger)| (policy.clone(), ledger.clone()))
             .collect()
+    }
+
+    pub(super) async fn approve_all(&mut self, approvals: Vec<(DocumentId, String)>) {
+        for (root, digest) in approvals {
+            let criteria = Criteria {
+                policies: vec![root.path()],
+                ..Criteria::default()
+            };
+            match self.approve(root.clone(), criteria, digest, false).await {
+                Ok(approved) => {
+                    tracing::info!(policy = %root, deletions = approved.count, "approved by annotation")
+                }
+                Err(refusal) => {
+                    tracing::info!(policy = %root, "ignored an approval: {}", refusal.message())
+                }
+            }
+        }
     }
 
     /// Releases the held deletions of a document that the filter takes, if they have this digest.

@@ -4,12 +4,8 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::time::{Instant, sleep, timeout};
 
-use super::publish::Origin;
-use crate::{
-    hub::Core,
-    index::{Criteria, Index},
-    store::Change,
-};
+use super::{pruning::approvals, publish::Origin};
+use crate::{hub::Core, index::Index};
 
 /// The least time between two reviews of agents' reports.
 const REVIEW_GAP: Duration = Duration::from_millis(10);
@@ -21,31 +17,12 @@ pub async fn follow_store(core: Arc<Core>) {
         core.store.changed().await;
         let mut model = core.model.lock().await;
         let changes = core.store.take_changes();
-        let approvals = changes.iter().filter_map(|change| match change {
-            Change::Approved { policy, digest } if !digest.is_empty() => {
-                Some((policy.clone(), digest.clone()))
-            }
-            _ => None,
-        });
-        let approvals: Vec<_> = approvals.collect();
+        let approvals = approvals(&changes);
         if changes.iter().any(|change| model.is_news(change)) {
             model.next_revision(|_| true).await;
             model.absorb(changes, Origin::Edit);
         }
-        for (root, digest) in approvals {
-            let criteria = Criteria {
-                policies: vec![root.path()],
-                ..Criteria::default()
-            };
-            match model.approve(root.clone(), criteria, digest, false).await {
-                Ok(approved) => {
-                    tracing::info!(policy = %root, deletions = approved.count, "approved by annotation")
-                }
-                Err(refusal) => {
-                    tracing::info!(policy = %root, "ignored an approval: {}", refusal.message())
-                }
-            }
-        }
+        model.approve_all(approvals).await;
     }
 }
 

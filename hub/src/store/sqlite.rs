@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Context, anyhow, bail, ensure};
 use async_trait::async_trait;
-use muster_policy::document::Document;
+use muster_policy::document::{APPROVE_ANNOTATION, Document};
 use parking_lot::Mutex;
 use rusqlite::Connection;
 use rusqlite_migration::{M, Migrations};
@@ -79,10 +79,21 @@ impl Store for SqliteStore {
     async fn commit(&self, batch: Batch) -> Result<Vec<Change>, StoreError> {
         self.run("write", move |connection| {
             write(connection, &batch).map_err(plain)?;
-            let applied = batch.apply.into_iter().map(Change::Applied);
-            Ok(applied
-                .chain(batch.delete.into_iter().map(Change::Deleted))
-                .collect())
+            let approvals = batch.apply.iter().filter_map(|document| {
+                let digest = document
+                    .metadata
+                    .annotations
+                    .get(APPROVE_ANNOTATION)?
+                    .clone();
+                Some(Change::Approved {
+                    policy: document.id.clone(),
+                    digest,
+                })
+            });
+            let mut changes: Vec<Change> = approvals.collect();
+            changes.extend(batch.apply.into_iter().map(Change::Applied));
+            changes.extend(batch.delete.into_iter().map(Change::Deleted));
+            Ok(changes)
         })
         .await
     }

@@ -254,7 +254,29 @@ async fn the_fleet_limits_are_settings_and_undoing_a_change_cancels_its_hold() {
     hub.apply(pruning("p", 1)).await;
     assert_eq!(hub.status("", "").await.holds, []);
     east.update().await;
-    count(&mut east, 2).await;
-    east.update_until(|east| east.release("p").cleared == "d2")
+    count(&mut east, 0).await;
+    hub.wait_for("east", "p", State::Compliant).await;
+    assert_eq!(approve(&hub, "").await.unwrap().count, 0);
+}
+
+#[tokio::test]
+async fn annotations_approve_and_orphan_as_they_do_with_kubectl() {
+    let hub = Hub::start().await;
+    let annotated = |key: &str, value: &str| {
+        let mut policy = pruning("p", 1);
+        policy["metadata"]["annotations"] = json!({key: value});
+        policy
+    };
+    hub.apply(pruning("p", 1)).await;
+    let mut east = Puppet::join(&hub, "east", &[]).await;
+    count(&mut east, 300).await;
+    let hold = eventually("the hold", async || hub.status("", "").await.holds.pop()).await;
+    hub.apply(annotated("muster.dev/approve", &hold.digest))
         .await;
+    east.update_until(|east| east.release("p").approved == "d300")
+        .await;
+
+    hub.apply(annotated("muster.dev/orphan", "true")).await;
+    assert_eq!(hub.delete("ConfigurationPolicy", "p").await.prunes, []);
+    east.update_until(|east| east.items.is_empty()).await;
 }
