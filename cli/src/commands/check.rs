@@ -36,7 +36,7 @@ Exit status: 0 compliant, 1 error, 2 not compliant, 3 unknown.";
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Policies, with the rolls, ConfigMaps and Secrets that they use on the hub: a file, a folder or -
-    #[arg(short, long = "file", required = true, value_name = "PATH")]
+    #[arg(short, long = "filename", required = true, num_args = 1.., value_name = "PATH")]
     files: Vec<PathBuf>,
     /// What the cluster holds: files, folders or -
     #[arg(long, num_args = 1.., value_name = "PATH", conflicts_with = "kubeconfig")]

@@ -9,6 +9,10 @@ use crate::{
     configuration::ComplianceType,
 };
 
+/// With [`OWNER_ANNOTATION`], the agent's mark on objects that it may prune. Never compared.
+pub const OWNER_LABEL: &str = "muster.dev/managed";
+pub const OWNER_ANNOTATION: &str = "muster.dev/owner";
+
 #[derive(Debug)]
 pub(super) struct Definition {
     /// Without name and namespace, which are the target's.
@@ -41,9 +45,7 @@ impl Definition {
         ] {
             metadata.remove(key);
         }
-        if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
-            annotations.remove(LAST_APPLIED);
-        }
+        remove_bookkeeping(&mut metadata);
         body.insert("metadata".to_owned(), metadata.into());
         body.insert("apiVersion".to_owned(), kind.api_version().into());
         body.insert("kind".to_owned(), kind.kind.as_str().into());
@@ -110,6 +112,22 @@ impl Definition {
                  {value} is of the type {go_type}, expected string"
             ))
         })
+    }
+}
+
+/// Removes what kubectl and muster leave on an object, and a section that held nothing else.
+pub(super) fn remove_bookkeeping(metadata: &mut Map<String, Value>) {
+    for (section, key) in [
+        ("annotations", LAST_APPLIED),
+        ("annotations", OWNER_ANNOTATION),
+        ("labels", OWNER_LABEL),
+    ] {
+        if let Some(Value::Object(entries)) = metadata.get_mut(section)
+            && entries.remove(key).is_some()
+            && entries.is_empty()
+        {
+            metadata.remove(section);
+        }
     }
 }
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde_json::Value;
 use similar::TextDiff;
 
-use super::Target;
-use crate::compare::{LAST_APPLIED, sort_lists};
+use super::{Target, definition::remove_bookkeeping};
+use crate::compare::sort_lists;
 
 pub(super) const REDACTED: &str = "# The difference is redacted because it contains sensitive data. \
     To override, the spec[\"object-templates\"][].recordDiff field must be set to \"InStatus\" for the \
@@ -85,12 +85,7 @@ fn tidy(object: &Value) -> Value {
         ] {
             metadata.remove(key);
         }
-        if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
-            annotations.remove(LAST_APPLIED);
-            if annotations.is_empty() {
-                metadata.remove("annotations");
-            }
-        }
+        remove_bookkeeping(metadata);
     }
     sort_lists(&mut object);
     object

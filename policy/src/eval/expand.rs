@@ -230,7 +230,12 @@ impl Expander<'_> {
             Body::Raw(_) if error.is_yaml() => unparsable_raw(&error.to_string()),
             _ => failed(State::NonCompliant, &error),
         })?;
-        if let Some(first) = absent.first()
+        // The name may have come from a Secret.
+        let describe = |absence: &Absence| match rendered.effects.sensitive {
+            true => format!("a {}", absence.resource.kind),
+            false => absence.to_string(),
+        };
+        if let Some(first) = absent.first().map(describe)
             && self.policy.enforces()
             && output(&rendered.value).is_some_and(has_missing_value)
         {
@@ -239,12 +244,7 @@ impl Expander<'_> {
                 &format!("{first} was not found, and left \"<no value>\" in the object"),
             ));
         }
-        for absence in absent {
-            let object = if rendered.effects.sensitive {
-                format!("a {}", absence.resource.kind)
-            } else {
-                absence.to_string()
-            };
+        for object in absent.iter().map(describe) {
             let missing = Missing {
                 template: index,
                 object,

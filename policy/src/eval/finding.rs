@@ -238,9 +238,30 @@ impl Finding {
         (detail.diff_is_for_log == log && !detail.diff.is_empty()).then_some(&detail.diff)
     }
 
+    /// `configmaps [settings] in namespace shop`.
+    pub(super) fn subject(&self) -> String {
+        let what = match (self.resource.plural.as_str(), self.name()) {
+            ("", _) | (_, "") => format!("the template at index {}", self.template),
+            (plural, name) => format!("{plural} [{name}]"),
+        };
+        what + &whereabouts(self.namespace())
+    }
+
+    /// It only says that there is nothing to check, so it counts as no object.
+    pub(super) fn is_remark(&self) -> bool {
+        self.state() == State::Compliant && self.outcome >= Outcome::Other
+    }
+
     pub fn waive(&self, why: &str) -> Self {
-        let message = format!("{} (waived: {why})", self.message());
+        let message = format!("{} is waived: {why}", self.subject());
         self.clone().saying(State::Waived, "Waived", message)
+    }
+}
+
+pub(super) fn whereabouts(namespace: &str) -> String {
+    match namespace {
+        "" => String::new(),
+        namespace => format!(" in namespace {namespace}"),
     }
 }
 

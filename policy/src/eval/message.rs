@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{
     ClusterView, CompiledPolicy, Finding, Lookup, State, Tally,
-    finding::{Outcome, TRUNCATED, truncated},
+    finding::{Outcome, TRUNCATED, truncated, whereabouts},
 };
 
 const MAX_MESSAGE_BYTES: usize = 4096;
@@ -38,8 +38,7 @@ pub(super) fn sentence(
         names => format!(" [{}]", names.join(", ")),
     };
     let namespaces = match namespaces {
-        [""] => String::new(),
-        [only] => format!(" in namespace {only}"),
+        [only] => whereabouts(only),
         several => format!(" in namespaces: {}", several.join(", ")),
     };
     format!("{plural}{names} {}{namespaces}", outcome.words()[2])

@@ -20,6 +20,7 @@ mod target;
 mod trial;
 mod view;
 
+pub use definition::{OWNER_ANNOTATION, OWNER_LABEL};
 pub use diff::diff;
 pub use expand::{Expansion, Missing, Unit};
 pub use finding::{Finding, State};

@@ -71,7 +71,7 @@ impl CompiledPolicy {
     /// Checks a policy as its author wrote it, hub templates included.
     pub fn validate(document: &Value) -> Result<(), Error> {
         HubTemplate::parse(document).map_err(|error| invalid("spec", error))?;
-        Self::compile(document, Stage::Authored).map(drop)
+        Self::compile(&without_hub_selectors(document), Stage::Authored).map(drop)
     }
 
     /// Compiles a policy whose hub templates have been rendered.
@@ -133,7 +133,10 @@ impl CompiledPolicy {
         } else {
             Value::Null
         };
-        if sensitive && let Some(Value::Object(spec)) = shown.get_mut("spec") {
+        let has_secrets = matches!(&body, Body::Entries(entries) if entries.iter().any(|entry| entry.kind.is_secret()));
+        if (sensitive || has_secrets)
+            && let Some(Value::Object(spec)) = shown.get_mut("spec")
+        {
             spec.retain(|key, _| !key.starts_with("object-templates"));
         }
         Ok(Self {
@@ -263,6 +266,31 @@ impl Stage {
     fn defers(self, text: &str) -> bool {
         self == Self::Authored && text.contains(HUB_ACTION)
     }
+}
+
+/// A selector's lists and maps may be hub templates, which have the wrong type until they are rendered.
+fn without_hub_selectors(document: &Value) -> Value {
+    let strip = |selector: Option<&mut Value>| {
+        if let Some(Value::Object(fields)) = selector {
+            fields.retain(|key, value| {
+                let is_collection = matches!(
+                    key.as_str(),
+                    "include" | "exclude" | "matchLabels" | "matchExpressions"
+                );
+                !(is_collection && value.as_str().is_some_and(|text| text.contains(HUB_ACTION)))
+            });
+        }
+    };
+    let mut document = document.clone();
+    strip(document.pointer_mut("/spec/namespaceSelector"));
+    let entries = document
+        .pointer_mut("/spec/object-templates")
+        .and_then(Value::as_array_mut);
+    entries
+        .into_iter()
+        .flatten()
+        .for_each(|entry| strip(entry.get_mut("objectSelector")));
+    document
 }
 
 fn invalid(path: impl ToString, message: impl ToString) -> Error {

@@ -22,7 +22,7 @@ impl Tally {
         }
         self.remove(&unit);
         for finding in &findings {
-            self.counts[finding.state() as usize] += 1;
+            self.counts[finding.state() as usize] += u32::from(!finding.is_remark());
             *self.ordered.entry(finding.clone()).or_default() += 1;
         }
         if findings.iter().any(is_violation) {
@@ -41,7 +41,7 @@ impl Tally {
         };
         self.violating.remove(unit);
         for finding in findings {
-            self.counts[finding.state() as usize] -= 1;
+            self.counts[finding.state() as usize] -= u32::from(!finding.is_remark());
             if let Entry::Occupied(mut entry) = self.ordered.entry(finding) {
                 *entry.get_mut() -= 1;
                 if *entry.get() == 0 {
@@ -58,7 +58,10 @@ impl Tally {
 
     /// By unit, then by template.
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
-        self.units.values().flatten()
+        self.units
+            .values()
+            .flatten()
+            .filter(|finding| !finding.is_remark())
     }
 
     /// The findings that are not compliant, in the same order.

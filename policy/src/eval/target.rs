@@ -9,7 +9,7 @@ use super::{
     ApiError, Finding, Resource, State, Trial,
     definition::Definition,
     diff::{REDACTED, recorded},
-    finding::Outcome,
+    finding::{Outcome, whereabouts},
 };
 use crate::{
     compare::{Comparison, Grade, hash_of},
@@ -236,21 +236,8 @@ impl Target {
             .saying(State::NonCompliant, reason, message)
     }
 
-    /// `configmaps [settings] in namespace shop`.
     pub(super) fn subject(&self) -> String {
-        format!(
-            "{} [{}]{}",
-            self.resource.plural,
-            self.name,
-            self.whereabouts()
-        )
-    }
-
-    fn whereabouts(&self) -> String {
-        match &*self.namespace {
-            "" => String::new(),
-            namespace => format!(" in namespace {namespace}"),
-        }
+        self.finding(Outcome::Other).subject()
     }
 
     /// The verdict on an object that no write would improve.
@@ -308,7 +295,7 @@ impl Target {
             "{} [{}] found but not as specified{}: the API server or an admission webhook changes {}",
             self.resource.plural,
             self.name,
-            self.whereabouts(),
+            whereabouts(&self.namespace),
             comparison.paths(Grade::Changed).iter().take(5).join(", "),
         );
         self.mismatch(live, &comparison.candidate)
@@ -335,7 +322,7 @@ impl Target {
             let dot = if group.is_empty() { "" } else { "." };
             format!(
                 "the right to {verb} {plural}{dot}{group}{} is missing",
-                self.whereabouts()
+                whereabouts(&self.namespace)
             )
         } else if error.message == missing_namespace {
             missing_namespace

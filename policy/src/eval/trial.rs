@@ -54,8 +54,7 @@ impl Target {
         match reply {
             Ok(reply) => {
                 let moves = before.is_moved_by(&self.compare(&facts, reply), false);
-                facts.moves =
-                    moves && (!second || facts.moves || self.recreate() != RecreateOption::Always);
+                facts.moves = moves && (!second || facts.moves);
                 let remaining = self.widen(&mut facts, live, reply);
                 let foreign = remaining.has(Grade::Extra);
                 let replaces = self.recreate() == RecreateOption::Always;
@@ -80,7 +79,7 @@ impl Target {
             Err(error) if error.is_missing_right() && !self.is_certain(&before) => {
                 Step::Done(self.unsettled("update", error))
             }
-            Err(error) if !self.enforce && !error.is_invalid() && self.is_certain(&before) => {
+            Err(error) if !self.enforce && (error.is_invalid() || self.is_certain(&before)) => {
                 Step::Done(self.mismatch(live, &before.candidate))
             }
             Err(error) => {
@@ -103,7 +102,7 @@ impl Target {
         };
         self.restore_allocations(&mut admitted, live);
         let moves = before.is_moved_by(&self.compare(&facts, &admitted), true);
-        let remaining = self.widen(&mut facts, live, &admitted);
+        let mut remaining = self.widen(&mut facts, live, &admitted);
         let foreign = remaining.has(Grade::Extra);
         let Some(error) = facts.refused.take() else {
             // An update works, so a replacement that would gain nothing is not needed.
@@ -114,6 +113,10 @@ impl Target {
             };
         };
         (facts.moves, facts.replacement_is_valid) = (moves, true);
+        if moves && foreign && self.controllers_may_keep_state() {
+            // The update may have been refused only for dropping what a controller filled in.
+            remaining = self.widen(&mut facts, live, live);
+        }
         if !moves && !foreign {
             Step::Done(self.steady(live, &remaining))
         } else if remaining.candidate == before.candidate {
@@ -179,7 +182,7 @@ impl Target {
     ) -> Step {
         let finding = || self.mismatch(live, &remaining.candidate);
         if self.recreate() == RecreateOption::None {
-            Step::Done(self.not_updated(finding(), error))
+            Step::Done(self.immutable(finding(), error))
         } else if self.is_worth_replacing(facts) {
             self.recreation(live, remaining)
         } else {
@@ -188,13 +191,16 @@ impl Target {
         }
     }
 
-    /// Undeclared content alone is a reason only for kinds in which no controller keeps state.
     fn is_worth_replacing(&self, facts: &Facts) -> bool {
-        facts.moves
-            || matches!(
-                (self.resource.group.as_str(), self.resource.kind.as_str()),
-                ("", "Pod" | "ConfigMap" | "Secret") | ("apps" | "batch", _)
-            )
+        facts.moves || !self.controllers_may_keep_state()
+    }
+
+    /// Whether undeclared content may be a controller's, and so no reason to replace the object.
+    fn controllers_may_keep_state(&self) -> bool {
+        !matches!(
+            (self.resource.group.as_str(), self.resource.kind.as_str()),
+            ("", "Pod" | "ConfigMap" | "Secret") | ("apps" | "batch", _)
+        )
     }
 
     fn recreation(&self, live: &Value, remaining: &Comparison) -> Step {
@@ -224,7 +230,7 @@ impl Target {
             if error.is_missing_right() && !self.is_certain(&remaining) {
                 self.unsettled("create", error)
             } else if self.recreate() == RecreateOption::None {
-                self.not_updated(finding, refused)
+                self.immutable(finding, refused)
             } else {
                 let why = self.explain("create", error);
                 self.not_recreated(
@@ -233,6 +239,14 @@ impl Target {
                 )
             },
         )
+    }
+
+    /// An informing policy would not update, so to it the object just differs.
+    fn immutable(&self, mismatch: Finding, error: &ApiError) -> Finding {
+        match self.enforce {
+            true => self.not_updated(mismatch, error),
+            false => mismatch,
+        }
     }
 
     fn not_recreated(&self, finding: Finding, why: &str) -> Finding {

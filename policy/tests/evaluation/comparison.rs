@@ -244,6 +244,22 @@ fn string_data_is_compared_as_the_data_that_it_becomes() {
 }
 
 #[test]
+fn an_exported_object_serves_as_its_own_definition() {
+    let exported = of(
+        "ConfigMap",
+        "{metadata: {uid: u, resourceVersion: '7', labels: {muster.dev/managed: x, a: b}}}",
+    );
+    assert_eq!(
+        written(
+            "mustonlyhave",
+            &exported,
+            &of("ConfigMap", "{metadata: {labels: {a: b}}}")
+        ),
+        None
+    );
+}
+
+#[test]
 fn what_controllers_assign_is_not_drift() {
     for (kind, declared, live) in [
         (

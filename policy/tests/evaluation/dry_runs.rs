@@ -142,6 +142,26 @@ fn undeclared_content_of_a_custom_kind_never_causes_a_recreate() {
 }
 
 #[test]
+fn a_mutable_value_is_updated_around_what_a_controller_filled_in() {
+    let target = recreating(
+        "IfRequired",
+        "mustonlyhave",
+        of("Widget", "{spec: {size: 2}}"),
+    );
+    let server = |create, object: Value| match create || object["spec"]["providerID"] == "i-123" {
+        true => Ok(object),
+        false => Err(refusal(422, "providerID is immutable")),
+    };
+    let step = follow(
+        &target,
+        &of("Widget", "{spec: {size: 1, providerID: i-123}}"),
+        server,
+    );
+    let expected = of("Widget", "{spec: {size: 2, providerID: i-123}}");
+    assert!(matches!(step, Step::Update { object, .. } if object == expected));
+}
+
+#[test]
 fn a_namespace_is_updated_and_never_recreated() {
     let target = recreating(
         "Always",

@@ -143,11 +143,20 @@ fn selecting_nothing_is_a_violation_unless_a_roll_is_empty() {
             of("Pod", "{metadata: {namespace: ''}}"),
         )];
         let policy = compiled(&format!("{{namespaceSelector: {selector}}}"), &entries);
+        let tally = cluster(&[]).evaluate(&policy, Some(&roll)).tally;
         assert_eq!(
-            cluster(&[]).evaluate(&policy, Some(&roll)).tally.state(),
-            expected
+            (tally.state(), tally.count(State::Compliant)),
+            (expected, 0)
         );
     }
+}
+
+#[test]
+fn a_hub_template_may_stand_for_a_selectors_list() {
+    let include = r#"{{hub fromConfigMap "" "teams" "list" | toLiteral hub}}"#;
+    let document = document(json!({"namespaceSelector": {"include": include}}), &[]);
+    assert_eq!(CompiledPolicy::validate(&document), Ok(()));
+    assert!(CompiledPolicy::from_value(&document).is_err());
 }
 
 #[test]

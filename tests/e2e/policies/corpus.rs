@@ -1,4 +1,4 @@
-//! OCM's own `dryrun` cases, through `muster check`.
+//! OCM's own `dryrun` cases, and the policies that its users publish.
 
 use std::{
     fs,
@@ -88,4 +88,60 @@ fn changes(text: &str) -> Vec<String> {
     let is_change =
         |line: &&str| line.starts_with(['+', '-']) || line.starts_with("# The difference");
     text.lines().filter(is_change).map(str::to_owned).collect()
+}
+
+#[tokio::test]
+async fn every_published_policy_gets_a_verdict_or_a_named_reason() {
+    let Some(corpus) = setting::<PathBuf>("MUSTER_CORPUS") else {
+        return notice("skipped policy-collection: MUSTER_CORPUS is not set");
+    };
+    let files = WalkDir::new(corpus.join("policy-collection"))
+        .sort_by_file_name()
+        .into_iter()
+        .map(Result::unwrap);
+    let files = files.filter(|file| {
+        file.path()
+            .extension()
+            .is_some_and(|extension| extension == "yaml")
+    });
+    let mut policies = Vec::new();
+    // That one file has unknown fields.
+    for (index, file) in files
+        .filter(|file| file.file_name() != "policy-network-policy-samples.yaml")
+        .enumerate()
+    {
+        let objects =
+            muster_policy::load::objects("corpus", &fs::read(file.path()).unwrap()).unwrap();
+        for mut policy in objects
+            .into_iter()
+            .map(|object| object.value)
+            .filter(|object| object["kind"] == "Policy")
+        {
+            policy["metadata"]["namespace"] = format!("file-{index}").into();
+            policy["spec"]["remediationAction"] = "inform".into();
+            policy["spec"]["clusterSelector"] = json!({});
+            policy["spec"]["disabled"] = false.into();
+            policies.push(policy);
+        }
+    }
+    assert!(policies.len() > 150);
+    let (hub, [east]) = fleet(["east"]).await;
+    let audit = east.audit();
+    hub.apply(&policies).await;
+    eventually_eq(
+        "every policy to be judged",
+        Vec::<String>::new(),
+        async || {
+            let results = hub.status("east", "").await.results;
+            assert!(results.len() >= policies.len());
+            let is_judged = |result: &v1::ClusterResult| match result.state() {
+                State::Unknown => result.message.contains("does not evaluate the kind"),
+                _ => result.current && result.message.contains("; "),
+            };
+            let open = results.iter().filter(|result| !is_judged(result));
+            Vec::from_iter(open.map(|result| format!("{}: {}", result.policy, result.message)))
+        },
+    )
+    .await;
+    audit.assert_no_writes();
 }

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use super::{
     ClusterView, CompiledPolicy, Error, Finding, Lookup, Resource, Step, Tally, Target, Unit,
-    definition::store_secret, target::is_terminating,
+    definition::{remove_bookkeeping, store_secret},
+    target::is_terminating,
 };
 use crate::{
     roll::Roll,
@@ -149,6 +150,7 @@ impl Snapshot {
         let key = key(resource, namespace, text(&object, "/metadata/name"));
         if let Some(metadata) = object["metadata"].as_object_mut() {
             metadata.remove("managedFields");
+            remove_bookkeeping(metadata);
             if resource.namespaced {
                 metadata.insert("namespace".to_owned(), key[2].as_str().into());
             }
