@@ -33,18 +33,15 @@ impl FleetView {
         }
     }
 
-    /// With violations and history, by cluster and then policy.
+    /// By cluster and then policy. A result that is the only one has its history.
     pub fn results(&self, policy: &DocumentId) -> Vec<ClusterResult> {
+        let (index, everything) = (self.0.fleet.read(), Criteria::default());
+        let scope = index.scope_of(policy, &everything);
         let detail = Detail {
-            violations: true,
-            history: true,
+            violations: false,
+            history: scope.counts().total() == 1,
         };
-        self.0
-            .fleet
-            .read()
-            .scope_of(policy, &Criteria::default())
-            .results(detail)
-            .collect()
+        scope.results(detail).collect()
     }
 
     pub fn hold(&self, policy: &DocumentId) -> Option<HoldSummary> {
