@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
-use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
+use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
 use kube::api::{ListParams, PartialObjectMeta, PostParams};
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Client, ResourceExt};
@@ -35,7 +35,7 @@ enum Job {
     ServeNew,
     /// Undo changes to the ConfigMaps.
     Repair,
-    /// Write a new value to every copy of the pull secret.
+    /// When the source changes, write every copy of the pull secret.
     Rotate,
 }
 
@@ -151,12 +151,21 @@ async fn rotate(client: &Client) -> anyhow::Result<()> {
     let tenants = api
         .list(&ListParams::default().labels("tenant=true"))
         .await?;
-    let secret = &pull_secret(ROTATED[1]);
-    let replace = |tenant: PartialObjectMeta<Namespace>| async move {
-        send(client, secret, &tenant.name_any(), true).await
-    };
-    stream::iter(tenants)
-        .map(Ok)
-        .try_for_each_concurrent(BULK_IN_FLIGHT, replace)
-        .await
+    let sources = Api::<PartialObjectMeta<Secret>>::namespaced(client.clone(), "default");
+    let mut events = watcher(sources, watcher::Config::default()).boxed();
+    while let Some(event) = events.try_next().await? {
+        match event {
+            watcher::Event::InitDone => println!("{READY}"),
+            watcher::Event::Apply(_) => {
+                let secret = &pull_secret(ROTATED[1]);
+                let names = stream::iter(&tenants).map(|tenant| Ok(tenant.name_any()));
+                let replace = |name: String| async move { send(client, secret, &name, true).await };
+                names
+                    .try_for_each_concurrent(BULK_IN_FLIGHT, replace)
+                    .await?;
+            }
+            _ => {}
+        }
+    }
+    Ok(())
 }

@@ -65,19 +65,20 @@ pub async fn rotation(tenants: usize, figures: &mut Vec<Figure>) {
 
     let sheet = &mut Sheet::new(MUSTER, figures);
     sheet.count("copies", tenants.len());
-    let (audit, start) = (plane.audit(), Instant::now());
-    plane
-        .patch(
-            "Secret",
-            "default",
-            "source",
-            json!({"data": {"token": ROTATED[0]}}),
-        )
-        .await;
-    sheet.time(
-        WORK,
-        observer.time_until(tenants, Some(ROTATED[0]), start).await,
-    );
+    let rotate = async |value| {
+        let start = Instant::now();
+        plane
+            .patch(
+                "Secret",
+                "default",
+                "source",
+                json!({"data": {"token": value}}),
+            )
+            .await;
+        observer.time_until(tenants, Some(value), start).await
+    };
+    let audit = plane.audit();
+    sheet.time(WORK, rotate(ROTATED[0]).await);
     wait_until_quiet(plane, &muster.agent).await;
     sheet.count("writes", audit.writes().len());
     sheet.count("dry runs", audit.matching(Call::is_dry_run).len());
@@ -89,12 +90,10 @@ pub async fn rotation(tenants: usize, figures: &mut Vec<Figure>) {
     );
     drop(muster);
 
-    let start = Instant::now();
-    let _floor = subjects::floor(plane, "rotate");
-    Sheet::new(FLOOR, figures).time(
-        WORK,
-        observer.time_until(tenants, Some(ROTATED[1]), start).await,
-    );
+    let floor = subjects::floor(plane, "rotate");
+    floor.wait_for_output(crate::floor::READY).await;
+    wait_until_quiet(plane, &floor).await;
+    Sheet::new(FLOOR, figures).time(WORK, rotate(ROTATED[1]).await);
 }
 
 pub async fn plan(tenants: usize, figures: &mut Vec<Figure>) {

@@ -36,7 +36,7 @@ pub async fn run(options: &Options, tenants: usize, figures: &mut Vec<Figure>) {
     .await;
     drift(&stage, &observer, options.samples, sheet).await;
     watch_client(&stage, &muster.hub, options.samples, sheet).await;
-    muster.wait().await;
+    wait_until_quiet(plane, &muster.agent).await;
     muster.agent.kill();
 
     let sheet = &mut Sheet::new(FLOOR, figures);
