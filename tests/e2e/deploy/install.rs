@@ -188,7 +188,12 @@ async fn a_scoped_agent_from_the_chart_has_rights_only_in_its_members() {
     let (_agent, pod) = helm.agent(&hub, &east, values).await;
     east.wait_for("NetworkPolicy", "shop", "default-deny").await;
     hub.wait_compliant().await;
-    assert_nothing_forbidden(&east.audit_of(&pod.account).since_start());
+    // Listing namespaces is an optional right, which the agent finds out about by trying.
+    let audit = east.audit_of(&pod.account).since_start();
+    assert_eq!(
+        audit.matching(|call| call.code == 403 && !call.is("list", "namespaces")),
+        []
+    );
 
     for (right, answer) in [
         ("list secrets -n shop", "yes\n"),

@@ -30,6 +30,8 @@ async fn c3_uninstalling_ends_and_lists_what_it_left() {
             .create(vec![namespace("shop", &[]), source.clone()])
             .await;
     }
+    source["metadata"]["namespace"] = NAMESPACE.into();
+    home.create(source).await;
     let pruning = |name: &str, object: Value| {
         let spec = json!({"namespaceSelector": {"include": ["shop"]}, "pruneObjectBehavior": "DeleteIfCreated"});
         let mut policy = policy(name, spec, object);
@@ -37,7 +39,7 @@ async fn c3_uninstalling_ends_and_lists_what_it_left() {
         policy
     };
     hub.apply(vec![
-        pruning("plain", config_map("plain", json!({"value": "a"}))),
+        pruning("plain", config_map("plain", json!({"value": r#"{{hub fromConfigMap "" "source" "value" hub}}"#}))),
         pruning("broken", config_map("broken", json!({"value": r#"{{ fromConfigMap "default" "source" "value" }}"#}))),
         pruning("widget", json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "widget"}})),
     ]).await;
