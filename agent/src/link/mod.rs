@@ -212,6 +212,9 @@ impl Link<'_> {
             self.standby = Some(Counted::on(&self.metrics.standby));
         }
         self.engine.set_standby(true);
+        // They get no more updates, so after a restart without the hub they would fight the other agent's.
+        self.save
+            .send_if_modified(|saved| !std::mem::take(&mut saved.items).is_empty());
         self.ready.send_replace(true);
     }
 }

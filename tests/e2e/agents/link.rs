@@ -280,4 +280,12 @@ async fn of_two_agents_for_one_cluster_only_one_enforces_until_it_goes() {
     assert_enforced(&east, "later").await;
     hub.settle(&east).await;
     audit.assert_no_writes();
+
+    // Nor does it go back to those policies if it restarts without the hub.
+    hub.kill();
+    east.agent.stop().await;
+    let attempts = east.agent.log().matches("no stream to the hub").count();
+    east.agent.start();
+    wait_for_log(&east.agent, "no stream to the hub", attempts + 1).await;
+    assert_eq!(east.agent.http("/readyz").await.0, 503);
 }
