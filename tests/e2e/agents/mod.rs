@@ -1,5 +1,6 @@
 //! The agent as a process: its credentials, its link to the hub, its state and its three modes.
 
+mod benchmarks;
 mod credentials;
 mod hosted;
 mod link;

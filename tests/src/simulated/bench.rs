@@ -15,7 +15,6 @@ use crate::{config_map, filter, muster, namespace, policy, repository_path, scra
 
 const SUBJECT: &str = "muster";
 const ROUNDS: usize = 5;
-const LONGEST_WAIT: Duration = Duration::from_secs(600);
 
 fn numbered_policy(number: usize, version: usize) -> Value {
     let name = format!("policy-{number:03}");
@@ -28,7 +27,7 @@ fn numbered_policy(number: usize, version: usize) -> Value {
 async fn converge(hub: &Hub, policy: &str, results: usize) {
     let request = v1::WaitRequest {
         filter: filter("", policy),
-        timeout: LONGEST_WAIT.try_into().ok(),
+        timeout: (2 * crate::patience()).try_into().ok(),
     };
     let reply = hub
         .api()

@@ -146,7 +146,8 @@ impl SimulatedCluster {
                 kubernetes_version: "v1.34.0".into(),
                 ..Default::default()
             });
-            self.namespaces = world.namespaces;
+            // The world may have changed while there was no stream.
+            self.follow(world);
             report.selections.push(self.selection(None));
         }
         for key in &update.removed {
