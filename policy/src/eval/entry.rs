@@ -39,7 +39,10 @@ impl Field {
 #[derive(Debug)]
 pub(super) enum Source {
     Fixed(Arc<Definition>),
-    Rendered { template: Template, may_skip: bool },
+    Rendered {
+        template: Box<Template>,
+        may_skip: bool,
+    },
 }
 
 #[derive(Debug)]
@@ -109,7 +112,10 @@ impl Entry {
         let source = match whole.as_ref().map(Template::parse).transpose()?.flatten() {
             Some(template) => {
                 let may_skip = whole.is_some_and(|whole| whole.to_string().contains("skipObject"));
-                Source::Rendered { template, may_skip }
+                Source::Rendered {
+                    template: template.into(),
+                    may_skip,
+                }
             }
             None => Source::Fixed(Arc::new(Definition::new(
                 definition, &kind, options, sensitive,

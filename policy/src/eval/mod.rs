@@ -9,6 +9,7 @@ mod entry;
 mod expand;
 mod finding;
 mod message;
+mod objects;
 mod policy;
 mod raw;
 mod reads;

@@ -37,7 +37,7 @@ pub struct GroupKind {
 #[derive(Debug)]
 pub(super) enum Body {
     Entries(Vec<Entry>),
-    Raw(RawTemplate),
+    Raw(Box<RawTemplate>),
     /// `object-templates-raw` with templates disabled.
     Yaml(String),
 }
@@ -106,6 +106,7 @@ impl CompiledPolicy {
             (None, Some(text)) if !templates || stage.defers(&text) => Body::Yaml(text),
             (None, Some(text)) => Body::Raw(
                 RawTemplate::parse(&text)
+                    .map(Box::new)
                     .map_err(|error| unparsable("spec.object-templates-raw", &error, sensitive))?,
             ),
             _ => {

@@ -31,7 +31,7 @@ fn spec() -> impl Strategy<Value = Value> {
     ]);
     let map = |value: BoxedStrategy<Value>| {
         prop::collection::vec((select(vec!["a", "b", "name", "args"]), value), 0..4)
-            .prop_map(|fields| Value::from_iter(fields))
+            .prop_map(Value::from_iter)
     };
     let value = scalar.prop_recursive(3, 24, 4, move |inner| {
         prop_oneof![
