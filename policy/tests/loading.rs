@@ -170,6 +170,11 @@ fn errors_give_the_file_the_line_and_the_cause() {
             "f.yaml:1:",
             "missing field `spec`",
         ),
+        (
+            ROLL.replace("kind: ", "kind:\u{a0}"),
+            "f.yaml:",
+            "no-break space",
+        ),
         ("just words".to_owned(), "f.yaml:1:", "expected an object"),
     ] {
         let error = error(&text);

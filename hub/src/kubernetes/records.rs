@@ -22,8 +22,6 @@ const PREFIX: &str = "muster-state-";
 const LABEL: &str = "muster.dev/state";
 const KEY: &str = "records.json";
 const VERSION: u32 = 1;
-/// A Secret holds 1 MiB. This is part of the stored format.
-const SHARDS: u8 = 32;
 
 /// Whether a Secret of this name may hold a hub's keys.
 pub(super) fn is_reserved(name: &str) -> bool {
@@ -156,11 +154,14 @@ impl Records {
     }
 }
 
+/// This is part of the stored format. A Secret holds 1 MiB, and a ledger lists a policy's clusters.
 fn shard_name(table: &str, name: &str) -> String {
-    if table == Table::Hub.as_str() {
-        return format!("{PREFIX}{table}");
+    let hash = Sha256::digest(name)[0];
+    match Table::from_name(table) {
+        Some(Table::Hub) => format!("{PREFIX}{table}"),
+        Some(Table::Ledger) => format!("{PREFIX}{table}-{hash:02x}"),
+        Some(Table::Cluster) | None => format!("{PREFIX}{table}-{:02x}", hash % 32),
     }
-    format!("{PREFIX}{table}-{:02}", Sha256::digest(name)[0] % SHARDS)
 }
 
 fn decode(secret: &Secret) -> anyhow::Result<Shard> {

@@ -7,7 +7,10 @@ use kube::{
     api::{DeleteParams, DynamicObject, ObjectMeta, Patch, PatchParams, PostParams},
     core::Request,
 };
-use muster_policy::document::{Document, DocumentId, Kind, LAST_APPLIED};
+use muster_policy::{
+    document::{Document, DocumentId, Kind, LAST_APPLIED, ORPHAN_ANNOTATION},
+    selector::Labels,
+};
 use serde_json::json;
 
 use super::{
@@ -145,7 +148,16 @@ impl Writer<'_> {
 }
 
 fn metadata(document: &Document, live: ObjectMeta) -> ObjectMeta {
-    let mut annotations = document.metadata.annotations.clone();
+    // Losing this to an edit would turn a later deletion into a prune.
+    let kept = live
+        .annotations
+        .iter()
+        .flatten()
+        .filter(|(key, _)| *key == ORPHAN_ANNOTATION);
+    let mut annotations: Labels = kept
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect();
+    annotations.extend(document.metadata.annotations.clone());
     // With it, a later `kubectl apply` removes the fields that its file lacks.
     let applied = document.clone().with_generation(0).json.to_string();
     if document.id.kind != Kind::Secret && applied.len() <= MAX_LAST_APPLIED {

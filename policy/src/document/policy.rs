@@ -10,6 +10,8 @@ use crate::{
     selector::{LabelSelector, names},
 };
 
+const MAX_TEMPLATES: usize = 1000;
+
 /// The templates, and how they are run.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -156,6 +158,12 @@ impl PolicyTemplate {
 
 impl PolicySpec {
     pub(super) fn checked(self) -> Result<Self, Error> {
+        if self.templates.len() > MAX_TEMPLATES {
+            return Err(Error::at(
+                "spec.policy-templates",
+                format!("a Policy may have at most {MAX_TEMPLATES} templates"),
+            ));
+        }
         for (index, template) in self.templates.iter().enumerate() {
             template
                 .check()
@@ -166,6 +174,11 @@ impl PolicySpec {
                 .map_err(|why| Error::at("spec.hubTemplateOptions.serviceAccountName", why))?;
         }
         Ok(self)
+    }
+
+    pub fn has_dependencies(&self) -> bool {
+        let has_own = |template: &PolicyTemplate| !template.extra_dependencies.is_empty();
+        !self.dependencies.is_empty() || self.templates.iter().any(has_own)
     }
 
     pub fn service_account(&self) -> Option<&str> {

@@ -70,10 +70,28 @@ impl Origin {
             "" => error.path.clone(),
             item => error.clone().within(item).path,
         };
+        self.file.error(
+            lines::find(&self.file.text, self.line, &path),
+            error.to_string(),
+        )
+    }
+}
+
+impl File {
+    fn error(&self, line: usize, mut message: String) -> LoadError {
+        // Text that was copied from a web page has these, and no editor shows them.
+        if self
+            .text
+            .lines()
+            .nth(line - 1)
+            .is_some_and(|text| text.contains('\u{a0}'))
+        {
+            message += " (this line has a no-break space, which YAML does not take for a space)";
+        }
         LoadError {
-            file: self.file.name.clone(),
-            line: Some(lines::find(&self.file.text, self.line, &path)),
-            message: error.to_string(),
+            file: self.name.clone(),
+            line: Some(line),
+            message,
         }
     }
 }
@@ -107,7 +125,7 @@ pub fn objects(source_name: &str, bytes: &[u8]) -> Result<Vec<Located<Value>>, L
     });
     let documents = match json_stream(&file.text) {
         Some(documents) => documents,
-        None => yaml::parse(&file.text).map_err(|error| fail(Some(error.line), error.message))?,
+        None => yaml::parse(&file.text).map_err(|error| file.error(error.line, error.message))?,
     };
     let mut objects = Vec::new();
     for (line, value) in documents.into_iter().filter(|(_, value)| !value.is_null()) {

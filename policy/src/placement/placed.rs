@@ -123,6 +123,9 @@ pub(super) fn dependencies_changed(documents: &Documents, templates: &[Arc<Place
     else {
         return false;
     };
+    if !spec.has_dependencies() {
+        return false;
+    }
     let mut pairs = distinct_templates(spec).zip(templates);
     pairs.any(|(template, placed)| {
         placed.dependencies != dependencies(documents, root, spec, template)

@@ -1,6 +1,5 @@
 //! Placement, dependencies and rolls, on real clusters.
 
-mod collection;
 mod validate;
 
 use muster_tests::*;

@@ -282,10 +282,7 @@ async fn rule_1_a_hub_acts_on_nothing_while_one_kind_is_unseen() {
     let outage = api.fail(500, |call| call.reads("placements"));
     hub.start();
     outage.wait_for_hits(3).await;
-    assert!(
-        tokio::net::TcpStream::connect(hub.address()).await.is_err(),
-        "it serves before it has listed"
-    );
+    assert_eq!(hub.http("/readyz").await.0, 503);
     drop(outage);
     hub.state_file("hub.address").await;
     eventually("the hub to serve", async || {

@@ -39,9 +39,9 @@ async fn one_policy_on_1000_clusters_adds_no_object_per_cluster_and_at_most_5_st
         creates.len()
     );
     assert!(status_writes.len() <= 5, "{status_writes:?}");
-    // Events, and at most every shard of the hub's records.
-    assert!(creates.len() <= 5 + 64, "{creates:?}");
-    assert!(plane.list("Secret", "default").await.len() <= 65);
+    // Events, and the Secrets of the hub's records that did not exist yet.
+    assert!(creates.len() <= 10, "{creates:?}");
+    assert!(plane.list("Secret", "default").await.len() <= 34);
 }
 
 #[tokio::test]

@@ -173,7 +173,10 @@ impl State {
         let uninstalling = feed.installation != Installation::Present;
         match self.objects.get(&id) {
             Some(known) if known.version >= version(&new) => return,
-            Some(known) if Some(&known.uid) != new.metadata.uid.as_ref() => self.forget(&id),
+            Some(known) if Some(&known.uid) != new.metadata.uid.as_ref() => {
+                self.retire(&id);
+                self.objects.remove(&id);
+            }
             _ => {}
         }
         let deleting = new.metadata.deletion_timestamp.is_some();

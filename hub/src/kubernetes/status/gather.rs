@@ -26,6 +26,8 @@ pub struct Gathered {
     pub unsettled: bool,
     /// A cluster that it describes has not reported, whether connected or not.
     pub incomplete: bool,
+    /// How many results, members or clusters it sums up.
+    pub size: usize,
 }
 
 impl Gathered {
@@ -33,6 +35,7 @@ impl Gathered {
         let mut behind = results.iter().filter(|result| !result.current).peekable();
         Gathered {
             status,
+            size: results.len(),
             incomplete: behind.peek().is_some(),
             unsettled: behind.any(|result| result.connected),
         }
@@ -52,7 +55,10 @@ pub async fn gather(
             let status = view
                 .with_placer(|placer| fleet::placement(placer, id, object.error.as_deref()))
                 .await;
-            Gathered::new(json!(status), &[])
+            Gathered {
+                size: status.number_of_selected_clusters,
+                ..Gathered::new(json!(status), &[])
+            }
         }
         Kind::ManagedCluster => {
             let cluster = view.cluster(&id.name).unwrap_or_default();
@@ -64,6 +70,10 @@ pub async fn gather(
         Kind::MemberRoll | Kind::ServiceMeshMemberRoll => {
             let clusters = view.roll(id);
             Gathered {
+                size: clusters
+                    .iter()
+                    .map(|cluster| 1 + cluster.members.len() / 10)
+                    .sum(),
                 incomplete: !clusters.iter().all(fleet::is_current),
                 ..Gathered::new(json!(fleet::roll(&clusters)), &[])
             }
@@ -173,7 +183,7 @@ async fn of_set(view: &FleetView, id: &DocumentId) -> Gathered {
         let worst = results.iter().map(v1::ClusterResult::state).max();
         members.push((seat.id, seat.absence.unwrap_or(Member::Placed(worst))));
         links.extend(seat.links);
-        all_results.extend(results.into_iter().filter(|result| !result.current));
+        all_results.extend(results);
     }
     Gathered::new(json!(policy::set(&members, &links, why_none)), &all_results)
 }

@@ -24,7 +24,10 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
 use tracing::{debug, warn};
 
-use self::schedule::{Outcome, Schedule};
+use self::{
+    gather::Gathered,
+    schedule::{Outcome, Schedule},
+};
 use super::{
     KubernetesStore,
     api::{self, CONCURRENCY, FINALIZER, MANAGER},
@@ -62,8 +65,8 @@ pub(super) async fn publish(store: &KubernetesStore, view: &FleetView) {
                 with_dependants(&store.mirror, ids)
             }
             ids = store.mirror.touched() => ids,
-            Some((id, outcome)) = running.next() => {
-                schedule.finish(id, outcome, Instant::now());
+            Some((id, outcome, size)) = running.next() => {
+                schedule.finish(id, outcome, size, Instant::now());
                 continue;
             }
             () = sleep_until(due.unwrap_or(next_batch)), if due.is_some() => continue,
@@ -124,43 +127,70 @@ struct Publisher<'a> {
 }
 
 impl Publisher<'_> {
-    async fn turn(&self, id: DocumentId, last_write: Option<Instant>) -> (DocumentId, Outcome) {
-        let outcome = self.update(&id, last_write).await.unwrap_or_else(|error| {
+    /// Also returns the size of what the status sums up.
+    async fn turn(
+        &self,
+        id: DocumentId,
+        last_write: Option<Instant>,
+    ) -> (DocumentId, Outcome, usize) {
+        let (outcome, size) = self.update(&id, last_write).await.unwrap_or_else(|error| {
             match error.downcast_ref().and_then(api::code) {
                 Some(404 | 409) => debug!("{id} changed while its status was written"),
                 _ => warn!("cannot write the status of {id}: {error:#}"),
             }
-            Outcome::Failed
+            (Outcome::Failed, 0)
         });
-        (id, outcome)
+        (id, outcome, size)
     }
 
     async fn update(
         &self,
         id: &DocumentId,
         last_write: Option<Instant>,
-    ) -> anyhow::Result<Outcome> {
+    ) -> anyhow::Result<(Outcome, usize)> {
         let object = self.store.mirror.get(id);
-        let last_good = object
-            .as_ref()
-            .and_then(Object::last_good)
-            .map(|good| json!(good).to_string());
-        self.store
-            .records
-            .ensure((LAST_GOOD, &id.to_string(), last_good.as_deref()))
-            .await?;
+        self.keep_last_good(id, object.as_ref()).await;
         let Some(object) = object else {
-            return Ok(Outcome::Gone);
+            return Ok((Outcome::Gone, 0));
         };
         if !self.hub_has(id, &object).await {
-            return Ok(Outcome::Deferred(Instant::now() + BATCH_EVERY * 10));
+            return Ok((Outcome::Deferred(Instant::now() + BATCH_EVERY * 10), 0));
         }
         let waits_for_clusters = id.kind.is_policy() && self.update_metadata(id, &object).await?;
         if object.deleted && !waits_for_clusters {
-            return Ok(Outcome::Unchanged);
+            return Ok((Outcome::Unchanged, 0));
         }
-
         let gathered = gather::gather(self.view, id, &object).await?;
+        let size = gathered.size;
+        Ok((
+            self.update_status(id, &object, gathered, last_write)
+                .await?,
+            size,
+        ))
+    }
+
+    /// If this fails, the next leader has no good version, which withdraws nothing either.
+    async fn keep_last_good(&self, id: &DocumentId, object: Option<&Object>) {
+        let last_good = object
+            .and_then(Object::last_good)
+            .map(|good| json!(good).to_string());
+        if let Err(error) = self
+            .store
+            .records
+            .ensure((LAST_GOOD, &id.to_string(), last_good.as_deref()))
+            .await
+        {
+            warn!("cannot keep the last good version of {id}: {error:#}");
+        }
+    }
+
+    async fn update_status(
+        &self,
+        id: &DocumentId,
+        object: &Object,
+        gathered: Gathered,
+        last_write: Option<Instant>,
+    ) -> kube::Result<Outcome> {
         let (old, new) = (&*object.status, gathered.status);
         if new == *old {
             return Ok(Outcome::Unchanged);
@@ -175,7 +205,7 @@ impl Publisher<'_> {
         if let Some(until) = wait.filter(|until| *until > Instant::now()) {
             return Ok(Outcome::Deferred(until));
         }
-        self.write_status(id, &object, &new).await?;
+        self.write_status(id, object, &new).await?;
         self.emit(id, events::between(id, &object.uid, old, &new))
             .await;
         Ok(Outcome::Written)

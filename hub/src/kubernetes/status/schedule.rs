@@ -10,6 +10,7 @@ use tokio::time::Instant;
 
 const SHORTEST_GAP: Duration = Duration::from_millis(250);
 const LONGEST_GAP: Duration = Duration::from_secs(8);
+const REST_PER_ITEM: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
 pub struct Schedule {
@@ -80,7 +81,8 @@ impl Schedule {
         Some((id, turn.last_write))
     }
 
-    pub fn finish(&mut self, id: DocumentId, outcome: Outcome, now: Instant) {
+    /// A status that sums up `size` things costs that much to compute, so it rests longer.
+    pub fn finish(&mut self, id: DocumentId, outcome: Outcome, size: usize, now: Instant) {
         let Some(turn) = self.turns.get_mut(&id) else {
             return;
         };
@@ -97,6 +99,9 @@ impl Schedule {
             };
             (turn.last_write, turn.not_before) = (Some(now), now + turn.gap);
         }
+        turn.not_before = turn
+            .not_before
+            .max(now + LONGEST_GAP.min(REST_PER_ITEM * size as u32));
         match outcome {
             _ if marked => self.mark(id, now),
             Outcome::Failed => self.mark(id, now),
@@ -128,7 +133,7 @@ mod tests {
             }
             if let Some((id, _)) = schedule.begin(now) {
                 writes.push(tick);
-                schedule.finish(id, Outcome::Written, now);
+                schedule.finish(id, Outcome::Written, 1, now);
             }
         }
         assert_eq!(writes[..4], [0, 25, 75, 175]);
