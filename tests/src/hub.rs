@@ -75,11 +75,18 @@ impl Hub {
         Self::launch(scratch_dir(), muster(&["hub"]).args(flags)).await
     }
 
-    /// With the Kubernetes store, in the namespace `default`. It installs the CRDs first.
-    pub async fn start_on(management: &ControlPlane) -> Self {
+    /// With the Kubernetes store, in the namespace `default`. It installs the CRDs first,
+    /// and a trusted namespace for each cluster, where [`Hub::settle`] puts its canaries.
+    pub async fn start_on(management: &ControlPlane, clusters: &[&str]) -> Self {
+        management
+            .create_all(clusters.iter().map(|name| crate::namespace(name, &[])))
+            .await;
         management.apply(muster(&["crds"]).run().await.ok()).await;
         let command = muster(&["hub", "--store=kubernetes", "--namespace=default"])
-            .flag("trusted-namespaces", "default,east,west")
+            .flag(
+                "trusted-namespaces",
+                [&["default"], clusters].concat().join(","),
+            )
             .flag("kubeconfig", management.kubeconfig());
         Self::launch(scratch_dir(), command).await
     }

@@ -55,7 +55,7 @@ impl Scenario {
             Self::Rotation => changes::rotation(size(1000), figures).await,
             Self::Plan => changes::plan(size(5000), figures).await,
             Self::Wide => wide::run(options, figures).await,
-            Self::Hub => figures.extend(fleet::hub(size(5000), size(100)).await),
+            Self::Hub => figures.extend(fleet::hub(size(5000), size(100).max(10)).await),
             Self::FleetPlan => figures.extend(fleet::plan(size(1000)).await),
             Self::Queries => figures.extend(fleet::queries(size(1000), size(100)).await),
             Self::Hosted => figures.extend(fleet::hosted(size(50), size(100)).await),

@@ -142,7 +142,7 @@ async fn dashboard(hub: &Hub, cluster: &str) -> Duration {
 /// Until every policy's own status on a management cluster says so.
 async fn through_kubectl(stage: &Stage, count: usize) -> Duration {
     let management = ControlPlane::start("management").await;
-    let hub = Hub::start_on(&management).await;
+    let hub = Hub::start_on(&management, &[]).await;
     let _agent = hub
         .agent(stage.plane.name(), stage.plane.kubeconfig(), &[])
         .await;

@@ -23,14 +23,13 @@ impl World {
         for cluster in &self.clusters {
             self.hub.settle(cluster).await;
         }
-        eventually("every result to be compliant", async || {
+        eventually("every verdict to match the model", async || {
             self.approve_holds().await;
-            let mut results = self.hub.status("", "").await.results;
-            results.retain(|result| result.state() != State::Compliant || result.terminating);
-            if results.is_empty() {
-                Ok(())
-            } else {
-                Err(results)
+            let results = self.hub.status("", "").await.results;
+            let count = self.clusters.len() * self.model.policies.now().len();
+            match results.len() == count && results.iter().all(|result| self.is_right(result)) {
+                true => Ok(()),
+                false => Err(self.describe_results().await),
             }
         })
         .await;
@@ -54,6 +53,23 @@ impl World {
         }
         for (cluster, audit) in self.clusters.iter().zip(&self.audits) {
             self.hub.assert_writes(cluster, audit, &[]).await;
+        }
+    }
+
+    /// A selector that takes nothing is a violation, as in OCM. Whether a roll that does is one, is not judged.
+    fn is_right(&self, result: &v1::ClusterResult) -> bool {
+        let cluster = CLUSTERS
+            .iter()
+            .position(|name| *name == result.cluster)
+            .expect("one of ours");
+        let name = result.policy.trim_start_matches("default/");
+        let Some(policy) = self.model.policies.now().get(name) else {
+            return false;
+        };
+        match (self.model.selects_any(cluster, policy), policy.label) {
+            (true, _) => result.state() == State::Compliant,
+            (false, Some(_)) => result.state() == State::NonCompliant,
+            (false, None) => result.state() != State::Unknown,
         }
     }
 

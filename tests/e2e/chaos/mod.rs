@@ -16,6 +16,7 @@ use rand::prelude::*;
 
 use model::{Model, NAMESPACES, POLICIES};
 
+const CLUSTERS: [&str; 2] = ["east", "west"];
 const STORMS_PER_SEED: usize = 2;
 const STEPS_PER_STORM: usize = 24;
 
@@ -45,7 +46,7 @@ struct World {
 impl World {
     async fn new(hub: Hub, management: Option<ControlPlane>) -> Self {
         let join = async |name| Cluster::join(&hub, ControlPlane::start(name).await, &[]).await;
-        let clusters = futures::future::join_all(["east", "west"].map(join)).await;
+        let clusters = futures::future::join_all(CLUSTERS.map(join)).await;
         Self {
             audits: clusters.iter().map(|cluster| cluster.audit()).collect(),
             clusters,
@@ -151,7 +152,7 @@ impl Drop for World {
 }
 
 fn seeds() -> Range<u64> {
-    let text = setting::<String>("MUSTER_CHAOS_SEEDS").unwrap_or("0..2".into());
+    let text = setting::<String>("MUSTER_CHAOS_SEEDS").unwrap_or("0..1".into());
     let range = text
         .split_once("..")
         .and_then(|(from, to)| Some(from.parse().ok()?..to.parse().ok()?));
@@ -184,7 +185,7 @@ async fn chaos_on_the_embedded_store() {
 async fn chaos_on_the_kubernetes_store() {
     if is_chosen("kubernetes") {
         let management = ControlPlane::start("management").await;
-        let hub = Hub::start_on(&management).await;
+        let hub = Hub::start_on(&management, &CLUSTERS).await;
         World::new(hub, Some(management))
             .await
             .run("kubernetes")

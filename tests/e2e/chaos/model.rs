@@ -132,6 +132,13 @@ impl Model {
         wanted
     }
 
+    pub fn selects_any(&self, cluster: usize, policy: &Policy) -> bool {
+        NAMESPACES.into_iter().any(|name| {
+            let labels = self.namespaces[&(cluster, name)].labels.now().as_ref();
+            labels.is_some_and(|labels| policy.selects(self.roll.now(), name, labels))
+        })
+    }
+
     /// Whether an agent had to want the object, however far behind it was on each of its inputs.
     pub fn was_always_wanted(&self, cluster: usize, namespace: &'static str, object: &str) -> bool {
         let wants = |policies: &BTreeMap<_, Policy>, roll, labels| {
