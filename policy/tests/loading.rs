@@ -171,9 +171,9 @@ fn errors_give_the_file_the_line_and_the_cause() {
             "missing field `spec`",
         ),
         (
-            ROLL.replace("kind: ", "kind:\u{a0}"),
+            ROLL.replace("apiVersion: ", "apiVersion:\u{a0}"),
             "f.yaml:",
-            "no-break space",
+            "line 1 has a no-break space",
         ),
         ("just words".to_owned(), "f.yaml:1:", "expected an object"),
     ] {

@@ -79,14 +79,15 @@ impl Origin {
 
 impl File {
     fn error(&self, line: usize, mut message: String) -> LoadError {
-        // Text that was copied from a web page has these, and no editor shows them.
-        if self
-            .text
-            .lines()
-            .nth(line - 1)
-            .is_some_and(|text| text.contains('\u{a0}'))
-        {
-            message += " (this line has a no-break space, which YAML does not take for a space)";
+        // Text copied from a web page has these unseen, and the parser may stumble a line later.
+        let mut nearby = (1..)
+            .zip(self.text.lines())
+            .take(line)
+            .skip(line.saturating_sub(2));
+        if let Some((number, _)) = nearby.find(|(_, text)| text.contains('\u{a0}')) {
+            message += &format!(
+                " (line {number} has a no-break space, which YAML does not take for a space)"
+            );
         }
         LoadError {
             file: self.name.clone(),
