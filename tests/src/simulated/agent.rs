@@ -93,6 +93,8 @@ impl SimulatedAgent {
             up.send(v1::SyncRequest {
                 message: Some(message),
             })
+            .ok()
+            .context("the stream ended")
         };
         send(Up::Hello(v1::Hello {
             instance: self.instance.clone(),
