@@ -79,7 +79,11 @@ impl Credentials {
         {
             Ok(namespace) => Ok(namespace.metadata.uid),
             Err(kube::Error::Api(status)) if status.code == 403 => Ok(None),
-            Err(kube::Error::Api(status)) => Err(anyhow!("{} ({})", status.message, status.code)),
+            Err(kube::Error::Api(status)) => {
+                // What is not an API server may answer with a whole page.
+                let first_line = status.message.lines().next().unwrap_or_default();
+                Err(anyhow!("{first_line:.300} ({})", status.code))
+            }
             Err(error) => Err(error.into()),
         }
     }
