@@ -14,7 +14,12 @@ pub enum Format {
 
 /// Servers say what they do. Clients stay quiet unless `MUSTER_LOG` asks.
 pub fn start(format: Format, is_server: bool) -> anyhow::Result<()> {
-    let default = if is_server { "warn,muster=info" } else { "off" };
+    // kube logs each failed request without its cause. We log the cause ourselves.
+    let default = if is_server {
+        "warn,muster=info,kube_client::client::builder=off"
+    } else {
+        "off"
+    };
     let wanted = env::var("MUSTER_LOG").ok().filter(|text| !text.is_empty());
     let filter = EnvFilter::try_new(wanted.as_deref().unwrap_or(default))
         .map_err(|error| anyhow!("MUSTER_LOG is not a log filter: {error}"))?;

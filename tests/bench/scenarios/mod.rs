@@ -35,7 +35,7 @@ pub enum Scenario {
     Hub,
     /// A plan over 1,000 simulated clusters
     FleetPlan,
-    /// Queries over 1,000 simulated clusters and 100 policies
+    /// Queries over 3,000 simulated clusters and 100 policies
     Queries,
     /// One agent process with 50 targets
     Hosted,
@@ -57,7 +57,7 @@ impl Scenario {
             Self::Wide => wide::run(options, figures).await,
             Self::Hub => figures.extend(fleet::hub(size(5000), size(100).max(10)).await),
             Self::FleetPlan => figures.extend(fleet::plan(size(1000)).await),
-            Self::Queries => figures.extend(fleet::queries(size(1000), size(100)).await),
+            Self::Queries => figures.extend(fleet::queries(size(3000), size(100)).await),
             Self::Hosted => figures.extend(fleet::hosted(size(50), size(100)).await),
             Self::Soak => soak::run(options, figures).await,
         }

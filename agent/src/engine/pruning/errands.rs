@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
-use muster_policy::eval::Resource;
+use muster_policy::eval::{OWNER_LABEL, Resource};
 use muster_proto::v1;
 
 use super::{
     doubt::Fate,
-    mark::{LABEL, Live, Mark},
+    mark::{Live, Mark},
     stock::Aisle,
 };
 use crate::engine::{
@@ -57,7 +57,7 @@ pub async fn run(shared: Arc<Shared>, errand: Errand) {
 async fn list(shared: &Shared, namespace: &Name, resource: &Arc<Resource>) -> Result<(), Failure> {
     let filter = Filter {
         spot: Spot::new(namespace.clone(), ""),
-        labels: LABEL.parse().expect("a label key is a selector"),
+        labels: OWNER_LABEL.parse().expect("a label key is a selector"),
     };
     let signer = shared.lock().signer.clone();
     let note = |item| {

@@ -4,13 +4,12 @@
 //! signed for one installation, cluster, policy and object.
 
 use hmac::{Hmac, KeyInit, Mac};
+use muster_policy::eval::{OWNER_ANNOTATION, OWNER_LABEL};
 use serde_json::Value;
 use sha2::Sha256;
 
 use crate::engine::cluster::object::{Metadata, Name, Object, ObjectId};
 
-pub const LABEL: &str = "muster.dev/managed";
-const ANNOTATION: &str = "muster.dev/owner";
 const SIGNATURE_BYTES: usize = 16;
 /// Leads the annotation, which outlives any release.
 const FORMAT: &str = "v1";
@@ -32,8 +31,8 @@ pub struct Stamp {
 impl Stamp {
     pub fn on(&self, mut object: Value) -> Value {
         let parts = [
-            ("labels", LABEL, &self.label),
-            ("annotations", ANNOTATION, &self.annotation),
+            ("labels", OWNER_LABEL, &self.label),
+            ("annotations", OWNER_ANNOTATION, &self.annotation),
         ];
         for (map, key, value) in parts {
             let metadata = object.get_mut("metadata").and_then(Value::as_object_mut);
@@ -71,8 +70,8 @@ impl Live {
             Some(taken)
         };
         let stamp = Stamp {
-            label: take("labels", LABEL),
-            annotation: take("annotations", ANNOTATION),
+            label: take("labels", OWNER_LABEL),
+            annotation: take("annotations", OWNER_ANNOTATION),
         };
         Self { value, stamp }
     }
