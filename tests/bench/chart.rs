@@ -36,6 +36,7 @@ pub fn draw(reports: &[Report]) -> Result<String> {
             groups.entry(size.value as u64).or_default().extend(medians);
         }
     }
+    groups.retain(|_, medians| !medians.is_empty());
     ensure!(
         !groups.is_empty(),
         "there are no reaction times: run the small, usual or large scenario"

@@ -93,7 +93,12 @@ async fn d4_deleting_one_member_namespace_does_not_touch_the_others() {
     hub.settle(east).await;
     let audit = east.audit();
 
-    east.delete_namespace("gone").await;
+    if let Some(_controller) = east.start_controllers("namespace") {
+        east.delete("Namespace", "", "gone").await;
+        east.wait_gone("Namespace", "", "gone").await;
+    } else {
+        east.delete_namespace("gone").await;
+    }
 
     wait_for_selection(&hub, east, "default-deny", &["blog", "shop"]).await;
     hub.settle(east).await;

@@ -102,7 +102,6 @@ impl Site {
 /// Its helpers act as an administrator whom the audit log leaves out, and panic on failure.
 pub struct ControlPlane {
     // Processes come first so that they end before their folder goes.
-    controllers: Option<Process>,
     api_server: Process,
     _etcd: Process,
     client: kube::Client,
@@ -134,7 +133,6 @@ impl ControlPlane {
         })
         .await;
         let plane = Self {
-            controllers: None,
             api_server: site
                 .api_server()
                 .args(flags)
@@ -152,9 +150,11 @@ impl ControlPlane {
         plane
     }
 
-    /// Adds `kube-controller-manager` with the named controllers, such as `namespace,resourcequota`.
-    pub fn with_controllers(mut self, controllers: &str) -> Self {
-        let command = Command::new(Program::ControllerManager.path())
+    /// Runs `kube-controller-manager` with the named controllers, such as `namespace,resourcequota`.
+    ///
+    /// `None`, with a notice, on a machine that cannot get it.
+    pub fn start_controllers(&self, controllers: &str) -> Option<Process> {
+        let command = (Program::ControllerManager.or_skip()?)
             .flag("kubeconfig", self.admin("harness").kubeconfig())
             .flag("controllers", controllers)
             .args([
@@ -162,8 +162,7 @@ impl ControlPlane {
                 "--secure-port=0",
                 "--kube-api-qps=500",
             ]);
-        self.controllers = Some(command.spawn("kube-controller-manager").quiet());
-        self
+        Some(command.spawn("kube-controller-manager").quiet())
     }
 
     async fn wait_until_ready(&self) {
