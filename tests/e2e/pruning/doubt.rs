@@ -28,6 +28,45 @@ async fn a_failed_read_prunes_nothing_and_a_failed_delete_is_retried() {
 }
 
 #[tokio::test]
+async fn an_object_that_stops_matching_while_others_are_deleted_survives() {
+    let (hub, [east]) = fleet(["east"]).await;
+    for name in ["first", "second", "third"] {
+        east.create(placed(
+            config_map(name, json!({"unsafe": "yes"})),
+            "default",
+        ))
+        .await;
+    }
+    let mut forbidden = policy(
+        "forbidden",
+        json!({}),
+        placed(config_map("", json!({"unsafe": "yes"})), "default"),
+    );
+    let entry = &mut forbidden["spec"]["object-templates"][0];
+    entry["complianceType"] = "mustnothave".into();
+    entry["objectSelector"] = json!({});
+    let in_flight = east.api.hold(|call| call.is("delete", "configmaps"));
+    let witness = placed(config_map("second", json!({"unsafe": "no"})), "default");
+    let inform = policy("witness", json!({"remediationAction": "inform"}), &witness);
+    hub.apply(forbidden).await;
+    in_flight.wait_for_hits(1).await;
+
+    east.patch(
+        "ConfigMap",
+        "default",
+        "second",
+        json!({"data": witness["data"]}),
+    )
+    .await;
+    // The agent's cache has the edit before the first delete returns.
+    hub.apply(inform).await;
+    hub.wait_for("east", "witness", State::Compliant).await;
+    drop(in_flight);
+    east.wait_gone("ConfigMap", "default", "third").await;
+    assert!(east.get("ConfigMap", "default", "second").await.is_some());
+}
+
+#[tokio::test]
 async fn nothing_is_pruned_that_a_policy_which_cannot_be_evaluated_may_want() {
     let (hub, [east]) = fleet(["east"]).await;
     add_tenants(&east, &["shop"]).await;

@@ -94,7 +94,7 @@ async fn the_pull_secret_example_reaches_members_rotates_and_goes_nowhere_else()
     hub.settle(&west).await;
     assert_eq!(
         files_holding(west.agent.state_dir(), &config("second")),
-        [Path::new(""); 0]
+        Vec::<std::path::PathBuf>::new()
     );
     for server in [&*hub, &east.agent] {
         let files = eventually_where(

@@ -64,6 +64,29 @@ impl State {
         doubts.next().unwrap_or(Fate::Delete)
     }
 
+    /// While it does not, it keeps its old wants, so nothing being loose proves nothing.
+    pub fn knows_all_it_wants(&self, policy: &Policy) -> bool {
+        policy.terms.problem.is_none()
+            && policy.owed.is_empty()
+            && self
+                .selection_of(policy)
+                .is_none_or(|selection| selection.blind.is_none())
+            && policy.units.values().all(|unit| unit.complete)
+    }
+
+    /// The object's fate at the moment of acting on it.
+    pub fn seal_fate(&mut self, owner: &Name, id: &ObjectId) -> Fate {
+        let fate = self.fate(owner, id);
+        match (fate, self.policies.get_mut(owner)) {
+            (Fate::Delete, Some(policy)) if policy.pruning.is_released(id) => Fate::Delete,
+            (Fate::PassTo(heir), Some(policy)) => {
+                policy.pruning.heirs.insert(heir.clone());
+                Fate::PassTo(heir)
+            }
+            _ => Fate::Wait,
+        }
+    }
+
     /// The policies that would adopt some of a policy's objects if it left without pruning.
     pub fn adopters_of(&self, owner: &Name) -> BTreeSet<Name> {
         let takes = |policy: &&Name| {
@@ -109,13 +132,12 @@ impl State {
                 "policy {name} cannot be evaluated and may want them"
             ))
         };
-        let Some(spec) = &other.terms.spec else {
-            // Unknown stands for a kind of policy that we do not run.
-            let problem = other.terms.problem.as_ref();
-            return problem
-                .filter(|(state, _)| *state != v1::State::Unknown)
-                .map(|_| may_want());
-        };
+        // Its newest version could declare anything. Unknown is a kind of policy that we do not run.
+        let problem = other.terms.problem.as_ref();
+        if problem.is_some_and(|(state, _)| *state != v1::State::Unknown) {
+            return Some(may_want());
+        }
+        let spec = other.terms.spec.as_ref()?;
         let kind = group_kind(&id.resource);
         if spec
             .declared_kinds()

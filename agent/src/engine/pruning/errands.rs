@@ -111,11 +111,9 @@ async fn dispose(shared: &Shared, policy: &Name, mut id: ObjectId) -> Result<(),
         let Some(mark) = owner.filter(|mark| mark.policy == *policy) else {
             return Ok(());
         };
-        let fate = shared.lock().fate(policy, &id);
+        let fate = shared.lock().seal_fate(policy, &id);
         let outcome = match fate {
-            Fate::Delete if shared.lock().is_released(policy, &id) => {
-                delete(shared, policy, &id, live).await
-            }
+            Fate::Delete => delete(shared, policy, &id, live).await,
             Fate::PassTo(policy) => {
                 let heir = Mark { policy, ..mark };
                 let passed = signer.sign(&id, &heir).on(live.value);
@@ -127,10 +125,8 @@ async fn dispose(shared: &Shared, policy: &Name, mut id: ObjectId) -> Result<(),
         tries += 1;
         match outcome {
             Err(failure) if failure.code() == Some(409) && tries < TRIES_ON_CONFLICT => {}
-            // An admission webhook may quote the object in its refusal.
-            Err(Failure::Refused(error))
-                if id.resource.kind == "Secret" && !error.is_missing_right() =>
-            {
+            // A webhook may quote the object, and we no longer know whether it holds a secret.
+            Err(Failure::Refused(error)) if !error.is_missing_right() => {
                 return Err(Failure::NoReply(format!("refused ({})", error.code)));
             }
             outcome => return outcome,

@@ -42,6 +42,8 @@ pub struct Pruning {
     released: BTreeSet<ObjectId>,
     /// Why some loose objects are left alone, or what failed.
     pub trouble: Option<String>,
+    /// Policies to which a mark is on its way. They are not finished until it has landed.
+    pub heirs: BTreeSet<Name>,
     is_clean: bool,
     is_deleting: bool,
     retry: Option<(Instant, Backoff)>,
@@ -78,6 +80,10 @@ impl Pruning {
 
     pub fn uses(&mut self, kind: GroupKind) {
         self.is_clean &= !self.kinds.insert(kind);
+    }
+
+    pub fn is_released(&self, object: &ObjectId) -> bool {
+        self.released.contains(object)
     }
 
     pub fn is_counting(&self) -> bool {
@@ -120,6 +126,7 @@ impl State {
         let due = self.policies.iter().filter(|(id, policy)| {
             let pruning = &policy.pruning;
             let is_quiet = pruning.is_clean
+                && !pruning.awaits_hub
                 && pruning.vanished.is_empty()
                 && self.ledger.loose(id).next().is_none()
                 && self.stock.knows(&pruning.kinds)
@@ -157,11 +164,16 @@ impl State {
             return;
         };
         let doubt = doubt.or(unlisted);
+        let for_sure = doubt.is_none() && self.knows_all_it_wants(&self.policies[id]);
+        let may_inherit = self
+            .policies
+            .values()
+            .any(|other| other.pruning.heirs.contains(id));
         let pruning = self.pruning(id);
         pruning.released.retain(|object| doomed.remove(object));
         let held = match doomed.is_empty() {
             true => {
-                self.nothing_to_hold(id, doubt.is_none());
+                self.nothing_to_hold(id, for_sure);
                 None
             }
             false => self.release_or_hold(id, doomed),
@@ -169,7 +181,7 @@ impl State {
 
         let pruning = self.pruning(id);
         let objects: Vec<ObjectId> = pruning.released.iter().cloned().chain(passing).collect();
-        let is_clean = objects.is_empty() && held.is_none() && doubt.is_none();
+        let is_clean = objects.is_empty() && held.is_none() && doubt.is_none() && !may_inherit;
         let failure = pruning
             .trouble
             .clone()
@@ -203,7 +215,7 @@ impl State {
         Some(sorted)
     }
 
-    /// Unless `for_sure`, objects in doubt may yet turn out to be leftovers.
+    /// Unless `for_sure`, what the hub's change deletes may yet come to light.
     fn nothing_to_hold(&mut self, id: &Name, for_sure: bool) {
         if for_sure {
             self.guard.all_clear(id);
@@ -263,12 +275,6 @@ impl State {
         None
     }
 
-    pub fn is_released(&self, policy: &Name, object: &ObjectId) -> bool {
-        self.policies
-            .get(policy)
-            .is_some_and(|policy| policy.pruning.released.contains(object))
-    }
-
     /// The end of a [`Errand::Dispose`].
     pub fn disposed(&mut self, id: &Name, failure: Option<String>) {
         let Some(policy) = self.policies.get_mut(id) else {
@@ -284,6 +290,8 @@ impl State {
             pruning.retry = Some((at, backoff));
             pruning.trouble = Some(why);
             self.set_alarm(at, Alarm::Review);
+        } else {
+            pruning.heirs.clear();
         }
         self.touch(id);
     }

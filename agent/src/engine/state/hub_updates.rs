@@ -35,7 +35,7 @@ impl State {
         self.restored = desired.restored;
         if !changes.rolls.is_empty() {
             self.rescope();
-            self.refresh_selections(Cause::Hub, |selection| {
+            self.refresh_selections(Cause::Anew, |selection| {
                 let roll = selection.roll_id.as_ref();
                 roll.is_some_and(|id| changes.rolls.contains(id))
             });
@@ -84,7 +84,7 @@ impl State {
             .and_then(|spec| spec.namespace_selector());
         self.select(id, selector.map(|selector| Selection::new(id, selector)));
         self.fit_units(id);
-        self.wake_policy(id, Cause::Hub);
+        self.wake_policy(id, Cause::Anew);
     }
 
     /// Stops a policy. Its objects stay: only a withdrawal prunes.
@@ -167,7 +167,7 @@ impl State {
         if scope != *self.namespaces.scope() {
             self.namespaces.set_scope(scope);
             self.forget_what_left_the_scope();
-            self.refresh_selections(Cause::Hub, |_| true);
+            self.refresh_selections(Cause::Anew, |_| true);
         }
     }
 
@@ -175,7 +175,7 @@ impl State {
         let policies = self.policies.keys();
         let covered = policies.filter(|id| changed.iter().any(|waiver| waiver.covers_policy(id)));
         for id in covered.cloned().collect::<Vec<_>>() {
-            self.wake_policy(&id, Cause::Hub);
+            self.wake_policy(&id, Cause::Anew);
         }
         if let Some(at) = self.next_waiver_check.take() {
             self.alarms.remove(&(at, Alarm::Waivers));

@@ -42,6 +42,10 @@ impl State {
                 false => self.remove_unit(&id),
             };
             if changed && is_member && is_active {
+                // The first member ends the finding that there is none, and must have its own first.
+                if let Some(policy) = self.policies.get_mut(&policy).filter(|_| emptiness_changed) {
+                    policy.owe(id.unit.clone());
+                }
                 self.set_alarm(start, Alarm::NewNamespace(id));
             }
             if changed || emptiness_changed {
@@ -88,7 +92,8 @@ impl State {
         self.refresh_selections(Cause::Selection, |_| true);
     }
 
-    /// Works out some selections afresh, and moves their policies along.
+    /// Works out some selections afresh, and moves their policies along. `Cause::Anew` says
+    /// that the hub changed a roll.
     pub(super) fn refresh_selections(&mut self, cause: Cause, which: impl Fn(&Selection) -> bool) {
         let chosen = self
             .selections
@@ -111,10 +116,14 @@ impl State {
                 let left = leaving.filter(|name| self.remove_unit(&unit(name))).count();
                 let added = active.iter().map(unit).filter(|id| self.add_unit(id));
                 let added: Vec<Unit> = added.map(|id| id.unit).collect();
-                if outline_changed || left > 0 || !added.is_empty() {
+                if outline_changed || is_blind || left > 0 || !added.is_empty() {
                     self.selection_changed(&policy, outline_changed, cause);
                 }
-                self.wake_units(&policy, added, cause);
+                self.wake_units(
+                    &policy,
+                    added,
+                    if outline_changed { Cause::Anew } else { cause },
+                );
                 self.touch(&policy);
             }
         }
@@ -166,7 +175,7 @@ impl State {
         let Some(policy) = self.policies.get_mut(id) else {
             return;
         };
-        if cause == Cause::Hub {
+        if cause == Cause::Anew {
             policy.pruning.hub_changed();
         }
         if outline_changed || policy.lists_selection {

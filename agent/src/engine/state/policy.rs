@@ -28,7 +28,7 @@ pub struct Policy {
     pub units: BTreeMap<Unit, UnitState>,
     /// Queued, running, or waiting for a cache.
     pub unsettled: BTreeSet<Unit>,
-    /// Not evaluated since the hub's last change, so the policy has no verdict yet.
+    /// Until these have run, the policy has no verdict.
     pub owed: BTreeSet<Unit>,
     pub owed_since: Option<Instant>,
     /// Woken, but kept back by the interval, an unknown selection or standby.
@@ -89,6 +89,11 @@ impl Policy {
     /// Whether work is queued that may write to any of its namespaces.
     pub fn is_working_on_all(&self) -> bool {
         self.lists_selection && self.unsettled.contains(&Unit::Policy)
+    }
+
+    pub fn owe(&mut self, unit: Unit) {
+        self.owed_since.get_or_insert_with(Instant::now);
+        self.owed.insert(unit);
     }
 
     /// Makes each unit's next run look at its objects afresh.

@@ -37,8 +37,8 @@ pub enum Cause {
     Due,
     /// The selection has changed. No interval holds that back.
     Selection,
-    /// The hub has changed something, and the old verdict no longer counts.
-    Hub,
+    /// The hub has changed something, or sight has returned: the old verdict no longer counts.
+    Anew,
 }
 
 impl State {
@@ -59,10 +59,7 @@ impl State {
                 policy.parked.insert(id.unit);
                 return;
             }
-            Cause::Hub => {
-                policy.owed_since.get_or_insert_with(Instant::now);
-                policy.owed.insert(id.unit.clone());
-            }
+            Cause::Anew => policy.owe(id.unit.clone()),
             _ => {}
         }
         policy.parked.remove(&id.unit);
@@ -145,7 +142,7 @@ impl State {
         let policies = self.policies.iter();
         let affected = policies.filter(|(_, policy)| !policy.kinds_read.is_disjoint(&changed));
         for id in affected.map(|(id, _)| id.clone()).collect::<BTreeSet<_>>() {
-            self.wake_policy(&id, Cause::Reference);
+            self.wake_policy(&id, Cause::Anew);
         }
         self.follow_claims();
         self.schedule_review();

@@ -138,7 +138,7 @@ impl State {
         let flipped = policy.unmet.is_some() != unmet.is_some();
         policy.unmet = unmet;
         if flipped {
-            self.wake_policy(id, Cause::Hub);
+            self.wake_policy(id, Cause::Anew);
         }
         self.touch(id);
         true

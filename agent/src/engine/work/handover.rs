@@ -81,7 +81,8 @@ impl State {
             subjects: self.swap_reads(&subject, old.subjects, outcome.subjects, keep_old),
             wants: self.swap_wants(&id, old.wants, expansion, !complete),
             seen: outcome.seen.into(),
-            expansion: old.expansion,
+            expansion: None,
+            sweeps: old.sweeps,
             missing: match complete {
                 true => expansion.missing.iter().map(|m| m.object.clone()).collect(),
                 false => old.missing,
@@ -103,6 +104,11 @@ impl State {
             return self.release(&id, memory);
         };
         unit.memory = memory;
+        // The cache that it stopped for may have loaded since, and its interval kept the call back.
+        let was_called = !has_verdict && policy.parked.remove(&id.unit);
+        if let Some(object) = newly_missing {
+            policy.pruning.vanished.insert(id.unit.clone(), object);
+        }
         unit.complete = complete;
         let is_known = |finding: &eval::Finding| finding.state() != eval::State::Unknown;
         unit.conclusive = has_verdict && outcome.findings.iter().all(is_known);
@@ -117,9 +123,6 @@ impl State {
                 true => policy.volatile.insert(id.unit.clone()),
                 false => policy.volatile.remove(&id.unit),
             };
-            if let Some(object) = newly_missing {
-                policy.pruning.vanished.insert(id.unit.clone(), object);
-            }
             match &id.unit {
                 Unit::Policy => {
                     policy.awaited_namespaces = outcome.failed_in;
@@ -139,7 +142,7 @@ impl State {
             policy.tally.set(id.unit.clone(), outcome.findings);
             self.set_retry(&id, outcome.next_try);
         }
-        if !is_current {
+        if !is_current || was_called {
             self.wake(id, Cause::Due, Lane::Bulk);
         } else if moved {
             self.wake(id, Cause::Subject, Lane::Urgent);

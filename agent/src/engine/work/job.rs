@@ -10,8 +10,9 @@ use tokio::time::Instant;
 
 use super::{
     enforce::{Enforcer, Seen},
+    pacing::{Occasion, Pacing},
     queue::UnitId,
-    view::{self, Onlooker},
+    view::{self, Basis, Onlooker},
 };
 use crate::engine::{
     cluster::{
@@ -32,7 +33,9 @@ pub struct Memory {
     pub wants: Box<[Want]>,
     pub seen: Box<[Seen]>,
     /// Kept where making it again would cost much, or give something else.
-    pub expansion: Option<Arc<Expansion>>,
+    pub expansion: Option<Box<(Expansion, Basis)>>,
+    /// Paces runs that delete what a selector finds, which may have a new name each time.
+    pub sweeps: Option<Box<Pacing>>,
     /// Objects that its templates read by name and did not find.
     pub missing: Box<[String]>,
 }
@@ -73,30 +76,37 @@ impl Job {
             self.memory.seen = Box::default();
         }
         let outdated = self.news.revised || self.news.references_changed;
-        let expansion = match self.memory.expansion.take().filter(|_| !outdated) {
+        let (expansion, basis) = match self.memory.expansion.take().filter(|_| !outdated) {
             Some(kept) => {
                 outcome
                     .references
                     .extend(self.memory.references.iter().cloned());
-                kept
+                *kept
             }
             None => {
                 let onlooker = Onlooker::Policy(self.id.policy.clone());
                 let expanded = view::expand(&shared, &self.spec, &self.id.unit, onlooker).await;
                 outcome.references = expanded.reads;
                 outcome.unfinished = expanded.loading;
-                Arc::new(expanded.expansion)
+                (expanded.expansion, expanded.basis)
             }
         };
         let is_whole = !outcome.unfinished;
         if self.dormant {
-            self.memory.seen = Box::default();
+            outcome.seen = std::mem::take(&mut self.memory.seen).into();
         } else {
-            self.settle_targets(&shared, &expansion, &mut outcome).await;
+            self.settle_targets(&shared, &expansion, &basis, &mut outcome)
+                .await;
         }
         let worth_keeping = expansion.volatile || self.id.unit == Unit::Policy;
-        self.memory.expansion = (is_whole && worth_keeping).then(|| expansion.clone());
-        shared.lock().finish(self, &expansion, outcome);
+        let keep = is_whole && worth_keeping && !outcome.overtaken;
+        let id = self.id.clone();
+        let mut state = shared.lock();
+        state.finish(self, &expansion, outcome);
+        if let Some(unit) = state.unit_mut(&id).filter(|_| keep) {
+            unit.memory.expansion = Some((expansion, basis).into());
+        }
+        drop(state);
 
         let metrics = &shared.api.metrics;
         metrics.evaluations.inc();
@@ -109,8 +119,19 @@ impl Job {
         &mut self,
         shared: &Shared,
         expansion: &Expansion,
+        basis: &Basis,
         outcome: &mut Outcome,
     ) {
+        let sweeps = |target: &Target| {
+            target.claim == Claim::Forbidden && basis.contains_key(&ObjectId::of(target))
+        };
+        let sweep_waits = expansion
+            .targets
+            .iter()
+            .any(sweeps)
+            .then(|| self.pace_sweep())
+            .flatten();
+        outcome.next_try = sweep_waits;
         let remembered = std::mem::take(&mut self.memory.seen).into_iter();
         let mut remembered: BTreeMap<_, Seen> = remembered.map(|seen| (seen.key(), seen)).collect();
         let enforcer = Enforcer {
@@ -138,6 +159,21 @@ impl Job {
                     outcome.unfinished = true;
                     before
                 }
+                (None, Ok(Some(live)))
+                    if basis
+                        .get(&ObjectId::of(target))
+                        .is_some_and(|then| then != live) =>
+                {
+                    (outcome.unfinished, outcome.overtaken) = (true, true);
+                    before
+                }
+                (None, Ok(Some(_))) if sweep_waits.is_some() && sweeps(target) => {
+                    let why = "such objects keep coming back, so deletions are slowed";
+                    outcome.findings.push(
+                        target.violation(format!("fight over {}: {why}", ObjectId::of(target))),
+                    );
+                    before
+                }
                 (None, Ok(live)) => {
                     let seen = enforcer.settle(target, live.clone(), before).await;
                     outcome.take(read, seen);
@@ -153,6 +189,15 @@ impl Job {
         if outcome.unfinished || !expansion.complete {
             outcome.seen.extend(remembered.into_values());
         }
+    }
+
+    /// Gives the time to wait until, if this run may not delete.
+    fn pace_sweep(&mut self) -> Option<Instant> {
+        let (pacing, now) = (self.memory.sweeps.get_or_insert_default(), Instant::now());
+        if !pacing.must_wait(now) {
+            pacing.pay(Occasion::NewRender, now);
+        }
+        pacing.next_try
     }
 
     fn open_subjects(&self, shared: &Shared, targets: &[Target]) -> Vec<Read> {

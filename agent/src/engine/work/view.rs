@@ -1,18 +1,22 @@
 //! The cluster as the evaluator sees it.
 
-use std::{cell::RefCell, collections::BTreeSet, sync::Arc};
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use muster_policy::{
-    eval::{ClusterView, CompiledPolicy, Expansion, Lookup, Resource, Unit},
+    eval::{Claim, ClusterView, CompiledPolicy, Expansion, Lookup, Resource, Target, Unit},
     selector::LabelSelector,
 };
 use serde_json::Value;
 
 use crate::engine::{
     cluster::{
-        Blind, Sight,
+        Blind,
         cache::{Filter, Reach, Read, Reader},
-        object::{Metadata, Name, Object, Spot},
+        object::{Metadata, Name, Object, ObjectId, Spot},
     },
     pruning::mark::Live,
     selection::Selection,
@@ -27,9 +31,13 @@ pub enum Onlooker {
     Probe(u64, Option<Arc<Selection>>),
 }
 
+/// Objects as they were when their labels or content made them targets.
+pub type Basis = BTreeMap<ObjectId, Object>;
+
 /// An expansion, and what it rests on.
 pub struct Expanded {
     pub expansion: Expansion,
+    pub basis: Basis,
     pub reads: BTreeSet<Read>,
     /// Something was still loading. The onlooker is woken when it has.
     pub loading: bool,
@@ -68,9 +76,22 @@ fn expand_here(
         onlooker,
         reads: RefCell::default(),
         loading: false.into(),
+        shown: RefCell::default(),
     };
+    let expansion = spec.expand(unit, &view);
+    let mut shown = view.shown.into_inner();
+    // Rendering again after each of our own updates would never end for a volatile one.
+    let rests_on_it = |target: &&Target| {
+        target.enforces()
+            && (target.claim == Claim::Forbidden
+                || target.claim == Claim::Matched && !expansion.volatile)
+    };
+    let targets = expansion.targets.iter().filter(rests_on_it);
     Expanded {
-        expansion: spec.expand(unit, &view),
+        basis: targets
+            .filter_map(|target| shown.remove_entry(&ObjectId::of(target)))
+            .collect(),
+        expansion,
         reads: view.reads.into_inner(),
         loading: view.loading.get(),
     }
@@ -113,6 +134,7 @@ struct View<'a> {
     onlooker: Onlooker,
     reads: RefCell<BTreeSet<Read>>,
     loading: std::cell::Cell<bool>,
+    shown: RefCell<Basis>,
 }
 
 impl View<'_> {
@@ -126,6 +148,19 @@ impl View<'_> {
         let read = state.open_read(resource, wanted, self.unit, reader);
         self.reads.borrow_mut().insert(read.clone());
         read
+    }
+
+    fn show(&self, resource: &Arc<Resource>, object: Object) -> Value {
+        let value = Live::of(&object).value;
+        let Metadata {
+            namespace, name, ..
+        } = Metadata::of(&value);
+        let (spot, resource) = (Spot::new(namespace, name), resource.clone());
+        self.shown
+            .borrow_mut()
+            .entry(ObjectId { spot, resource })
+            .or_insert(object);
+        value
     }
 
     fn reason(&self, blind: Blind) -> String {
@@ -177,7 +212,8 @@ impl ClusterView for View<'_> {
         );
         let sight = state.cache.get(&read);
         drop(state);
-        lookup(visible(sight).map_err(|blind| self.reason(blind)))
+        let sight = sight.map(|found| found.map(|object| self.show(resource, object)));
+        lookup(sight.map_err(|blind| self.reason(blind)))
     }
 
     fn list(
@@ -201,7 +237,9 @@ impl ClusterView for View<'_> {
         let objects = state.cache.list(&read);
         drop(state);
         let objects = objects.map_err(|blind| self.reason(blind))?;
-        let values = objects.iter().map(|object| Live::of(object).value);
+        let values = objects
+            .into_iter()
+            .map(|object| self.show(resource, object));
         let matches =
             |value: &Value| labels.matches(&Metadata::of(value).labels.unwrap_or_default());
         Ok(values.filter(matches).collect())
@@ -265,10 +303,6 @@ impl ClusterView for Peek<'_> {
 
 fn spot(resource: &Resource, namespace: &str, name: &str) -> Spot {
     Spot::new(if resource.namespaced { namespace } else { "" }, name)
-}
-
-fn visible(sight: Sight<Object>) -> Sight<Value> {
-    Ok(sight?.map(|object| Live::of(&object).value))
 }
 
 fn lookup<T>(sight: Result<Option<T>, String>) -> Lookup<T> {
