@@ -84,6 +84,11 @@ impl FleetView {
         self.0.findings(cluster, query).await
     }
 
+    /// Makes durable all that the hub has acted on. It calls `Store::commit`.
+    pub async fn save(&self) -> Result<(), Status> {
+        self.0.model.lock().await.save().await.map(drop)
+    }
+
     /// This waits for any `Store::commit` in progress.
     pub async fn with_placer<T>(&self, read: impl FnOnce(&Placer) -> T) -> T {
         read(self.0.model.lock().await.placer())

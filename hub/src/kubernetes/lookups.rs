@@ -17,7 +17,7 @@ use kube::{
     runtime::{watcher, watcher::Event},
 };
 use muster_policy::{
-    document::{Kind, LAST_APPLIED},
+    document::{DocumentId, Kind, LAST_APPLIED},
     selector::{LabelSelector, names},
 };
 use muster_proto::retry::Backoff;
@@ -27,13 +27,20 @@ use serde_json::Value;
 use tokio::{runtime::Handle, time::Instant};
 use tokio_util::sync::CancellationToken;
 
-use super::{api, mirror::Mirror, records};
+use super::{
+    api,
+    mirror::{Mirror, version},
+    records,
+};
 use crate::store::Change;
 
 /// Each watch is a connection. Further names of one kind in one namespace share a watch of all.
 const MAX_WATCHED_NAMES: usize = 64;
 /// A watch ends when its last change made no template read it again for this long.
 const ABANDONED_AFTER: Duration = Duration::from_secs(60);
+/// How long a write waits for the watches to show it, and how often it looks.
+const CATCH_UP: Duration = Duration::from_secs(2);
+const CATCH_UP_POLL: Duration = Duration::from_millis(5);
 
 pub(super) struct Lookups {
     config: Config,
@@ -141,6 +148,42 @@ impl Lookups {
             lookups: self.clone(),
             user,
         }
+    }
+
+    /// Waits until the watches have announced our own write of an object, or its deletion.
+    /// Putting it into them instead could overwrite a later version.
+    pub async fn catch_up(&self, id: &DocumentId, written: Option<&DynamicObject>) {
+        let deadline = Instant::now() + CATCH_UP;
+        while self.trails(id, written) && Instant::now() < deadline {
+            tokio::time::sleep(CATCH_UP_POLL).await;
+        }
+    }
+
+    fn trails(&self, id: &DocumentId, written: Option<&DynamicObject>) -> bool {
+        let key = (id.namespace.clone(), id.name.clone());
+        let is_stale = |filter: &Filter, objects: &Objects| match objects.get(&key) {
+            Some(held) => written.is_none_or(|written| {
+                let held = held["metadata"]["resourceVersion"].as_str();
+                held.and_then(|held| held.parse().ok()) < Some(version(written))
+            }),
+            None => written.is_some_and(|written| match filter {
+                Filter::Name(name) => *name == id.name,
+                Filter::Labels(selector) => selector.matches(written.labels()),
+            }),
+        };
+        let all = self.watches.lock();
+        all.iter()
+            .filter(|(collection, _)| {
+                collection.kind == id.kind.as_str()
+                    && (collection.namespace.is_empty() || collection.namespace == id.namespace)
+            })
+            .flat_map(|(_, watches)| watches)
+            .any(|(filter, watch)| {
+                watch
+                    .objects
+                    .as_ref()
+                    .is_ok_and(|objects| is_stale(filter, objects))
+            })
     }
 
     fn read<T>(

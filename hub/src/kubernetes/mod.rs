@@ -15,7 +15,7 @@ mod status;
 mod watch;
 mod writes;
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use async_trait::async_trait;
@@ -23,6 +23,7 @@ use kube::{
     Client, Config,
     config::{KubeConfigOptions, Kubeconfig},
 };
+use muster_policy::document::DocumentId;
 use muster_template::Host;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -133,11 +134,11 @@ async fn configure(kubeconfig: Option<PathBuf>) -> anyhow::Result<Config> {
 impl Store for KubernetesStore {
     async fn load(&self) -> Result<Contents, StoreError> {
         self.while_leading(async {
-            let mut contents = Contents::default();
+            let mut stored = BTreeMap::new();
             let mut last_good = Vec::new();
             for (table, name, value) in self.records.load().await? {
                 if let Some(table) = Table::from_name(&table) {
-                    contents.records.insert(table.key(name), value);
+                    stored.insert(table.key(name), value);
                 } else if table == records::LAST_GOOD {
                     last_good.push(
                         serde_json::from_str(&value)
@@ -146,8 +147,10 @@ impl Store for KubernetesStore {
                 }
             }
             self.mirror.synced().await?;
-            (contents.documents, contents.invalid) = self.mirror.start(last_good);
-            Ok(contents)
+            Ok(Contents {
+                records: stored,
+                ..self.mirror.start(last_good)
+            })
         })
         .await
     }
@@ -157,6 +160,7 @@ impl Store for KubernetesStore {
             let writer = writes::Writer {
                 client: &self.client,
                 mirror: &self.mirror,
+                lookups: &self.lookups,
             };
             writer.rehearse(&batch).await?;
             let records = batch
@@ -179,6 +183,20 @@ impl Store for KubernetesStore {
 
     fn take_changes(&self) -> Vec<Change> {
         self.mirror.take_changes()
+    }
+
+    fn is_ahead(&self) -> bool {
+        self.mirror.has_backlog()
+    }
+
+    fn is_stand_in(&self, id: &DocumentId) -> bool {
+        self.mirror
+            .get(id)
+            .is_some_and(|object| object.error.is_some() || object.uninstalled)
+    }
+
+    fn invalid_policies(&self) -> Vec<(DocumentId, String)> {
+        self.mirror.invalid_policies()
     }
 
     async fn lost(&self) -> StoreError {

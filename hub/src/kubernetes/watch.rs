@@ -59,7 +59,8 @@ async fn list_and_watch(
         mirror.set_installation(kind, installation);
         Ok::<_, kube::Error>(installation)
     };
-    if check_installation().await? == Installation::Missing {
+    let mut last_seen = check_installation().await?;
+    if last_seen == Installation::Missing {
         warn!(
             "the CRD {} is gone; nothing is pruned on that account",
             crds::name(kind)
@@ -76,8 +77,9 @@ async fn list_and_watch(
             Event::Delete(_) | Event::InitDone => true,
             Event::Init => false,
         };
-        if deletes {
-            check_installation().await?;
+        // A watch can outlast the reinstalling of its CRD.
+        if deletes || last_seen != Installation::Present {
+            last_seen = check_installation().await?;
         }
         if matches!(event, Event::InitDone) {
             backoff.reset();

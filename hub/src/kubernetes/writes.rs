@@ -16,6 +16,7 @@ use serde_json::json;
 use super::{
     api::{self, CONCURRENCY, FINALIZER, MANAGER},
     crds,
+    lookups::Lookups,
     mirror::Mirror,
     records,
 };
@@ -29,6 +30,7 @@ const ATTEMPTS: usize = 5;
 pub(super) struct Writer<'a> {
     pub client: &'a Client,
     pub mirror: &'a Mirror,
+    pub lookups: &'a Lookups,
 }
 
 impl Writer<'_> {
@@ -88,6 +90,8 @@ impl Writer<'_> {
         }
         if !dry_run && crds::defines(document.id.kind) {
             self.mirror.written(document.id.kind, written);
+        } else if !dry_run {
+            self.lookups.catch_up(&document.id, Some(&written)).await;
         }
         Ok(())
     }
@@ -141,6 +145,7 @@ impl Writer<'_> {
         match api::of(self.client, id).delete(&id.name, &params).await {
             Err(error) if api::code(&error) != Some(404) => return Err(failure(id, error)),
             _ if !dry_run && crds::defines(id.kind) => self.mirror.retire(id),
+            _ if !dry_run => self.lookups.catch_up(id, None).await,
             _ => {}
         }
         Ok(())

@@ -51,6 +51,7 @@ impl Model {
         labels: Labels,
         expires: Timestamp,
     ) -> Result<(String, bool), Status> {
+        self.catch_up().await?;
         let created = self.placer().get(&cluster_id(&name)).is_none();
         let (_, apply) = self.compare(vec![self.relabelled(&name, labels, &[])?]);
         let secret = format!("{name}.{}", new_secret());
@@ -82,10 +83,11 @@ impl Model {
         set: Labels,
         remove: Vec<String>,
     ) -> Result<v1::Cluster, Status> {
+        self.catch_up().await?;
         self.placer()
             .get(&cluster_id(&name))
             .ok_or_else(|| no_cluster(&name))?;
-        self.apply(vec![self.relabelled(&name, set, &remove)?])
+        self.put(vec![self.relabelled(&name, set, &remove)?])
             .await?;
         let index = self.fleet.read();
         index
@@ -95,6 +97,7 @@ impl Model {
 
     /// Returns the pruning policies whose objects stay on it.
     pub async fn remove_cluster(&mut self, name: String) -> Result<Vec<String>, Status> {
+        self.catch_up().await?;
         let id = Some(cluster_id(&name))
             .filter(|id| self.may_exist(id))
             .ok_or_else(|| no_cluster(&name))?;

@@ -1,9 +1,10 @@
 //! Applies and deletes documents for callers of the API.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use muster_policy::document::{Document, DocumentId, Kind, ORPHAN_ANNOTATION};
 use muster_proto::v1::{ApplyResponse, DeleteResponse, Outcome, Prune};
+use tokio::time::{Instant, sleep};
 use tonic::Status;
 
 use super::{
@@ -13,7 +14,11 @@ use super::{
     publish::{Origin, outcome_of},
     records::{POSITION, one},
 };
-use crate::store::{Batch, Table};
+use crate::store::{Batch, Change, Table};
+
+/// How long an edit waits for those that others have made in the store, and how often it looks.
+const CATCH_UP: Duration = Duration::from_secs(5);
+const CATCH_UP_POLL: Duration = Duration::from_millis(20);
 
 pub struct Deletion {
     pub ids: Vec<DocumentId>,
@@ -23,6 +28,35 @@ pub struct Deletion {
 }
 
 impl Model {
+    /// Acts on edits that others have made in the store.
+    pub(super) async fn follow(&mut self, changes: Vec<Change>) {
+        let approvals = approvals(&changes);
+        if changes.iter().any(|change| self.is_news(change)) {
+            self.next_revision(|_| true).await;
+            self.absorb(changes, Origin::Edit);
+        }
+        self.approve_all(approvals).await;
+    }
+
+    /// Takes in others' edits first, so that a caller's is not worked out from an old copy.
+    pub(super) async fn catch_up(&mut self) -> Result<(), Status> {
+        let deadline = Instant::now() + CATCH_UP;
+        while self.store.is_ahead() {
+            let changes = self.store.take_changes();
+            if !changes.is_empty() {
+                self.follow(changes).await;
+                break;
+            }
+            if Instant::now() > deadline {
+                return Err(Status::unavailable(
+                    "the hub cannot watch the management cluster just now; nothing was changed",
+                ));
+            }
+            sleep(CATCH_UP_POLL).await;
+        }
+        Ok(())
+    }
+
     /// Stores a batch as one revision, and then acts on it.
     pub(super) async fn edit(&mut self, mut batch: Batch) -> Result<(), Status> {
         // A new cluster withdraws nothing, and thousands may come in a row.
@@ -66,7 +100,9 @@ impl Model {
         let (mut outcomes, mut changed) = (Vec::new(), Vec::new());
         for document in documents {
             let (outcome, generation) = match self.placer().get(&document.id) {
-                Some(old) if old.same_content(&document) => (Outcome::Unchanged, 0),
+                Some(old) if old.same_content(&document) && !self.store.is_stand_in(&old.id) => {
+                    (Outcome::Unchanged, 0)
+                }
                 Some(old) => (Outcome::Changed, old.metadata.generation + 1),
                 None => (Outcome::Created, 1),
             };
@@ -79,6 +115,11 @@ impl Model {
     }
 
     pub async fn apply(&mut self, documents: Vec<Document>) -> Result<ApplyResponse, Status> {
+        self.catch_up().await?;
+        self.put(documents).await
+    }
+
+    pub(super) async fn put(&mut self, documents: Vec<Document>) -> Result<ApplyResponse, Status> {
         let (outcomes, apply) = self.compare(documents);
         if !apply.is_empty() {
             self.edit(Batch {
@@ -108,6 +149,7 @@ impl Model {
             confirmed,
             orphan,
         } = deletion;
+        self.catch_up().await?;
         let asks_to_orphan = |id: &&DocumentId| {
             let annotation = self
                 .placer()

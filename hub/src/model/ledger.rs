@@ -52,6 +52,9 @@ pub struct Ledger {
     /// Those where a person confirmed the withdrawal.
     pub confirmed: BTreeSet<Name>,
     pub adopted_too: bool,
+    /// It enforces only through a binding's override.
+    #[serde(default)]
+    pub overridden: bool,
     /// Groups and kinds.
     kinds: BTreeSet<(String, String)>,
     /// The digest that a person approved, by cluster.

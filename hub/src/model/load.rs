@@ -20,7 +20,7 @@ use super::{
 use crate::{
     HubOptions,
     identity::{Authority, AuthorityRecord},
-    index::Fleet,
+    index::{Fleet, cluster_id},
     store::{Change, RecordKey, Store, Table},
 };
 
@@ -64,7 +64,7 @@ impl Model {
         let tokens = with_admin(single(records, TOKENS)?.unwrap_or_default());
         let mut history: History = single(records, HISTORY)?.unwrap_or_default();
         let position = history.begin_epoch(single(records, POSITION)?);
-        let writes: Writes = [
+        let mut writes: Writes = [
             (AUTHORITY, encode(&authority)),
             (TOKENS, encode(&tokens)),
             (HISTORY, encode(&history)),
@@ -74,6 +74,19 @@ impl Model {
         .map(|(name, json)| (Table::Hub.key(name), Some(json)))
         .filter(|(key, json)| records.get(key) != json.as_ref())
         .collect();
+
+        // A cluster that was removed while no hub ran must not pass its key on to a namesake.
+        let documents = contents.documents.iter().map(|document| &document.id);
+        let present: BTreeSet<_> = documents.chain(&contents.invalid).collect();
+        let (clusters, removed): (BTreeMap<String, _>, BTreeMap<String, _>) =
+            table(records, Table::Cluster)?
+                .into_iter()
+                .partition(|(name, _): &(String, _)| present.contains(&cluster_id(name)));
+        writes.extend(
+            removed
+                .into_keys()
+                .map(|name| (Table::Cluster.key(name), None)),
+        );
 
         let authority = Arc::new(Authority::new(authority).context("the hub's CA is damaged")?);
         let items = Items::new(authority.clone(), store.clone());
@@ -90,7 +103,7 @@ impl Model {
             invalid: contents.invalid.into_iter().collect(),
             doubted: BTreeSet::new(),
             unplaced: BTreeSet::new(),
-            clusters: table(records, Table::Cluster)?,
+            clusters,
             tokens,
             ledgers: table(records, Table::Ledger)?,
             counting: BTreeMap::new(),
@@ -116,6 +129,7 @@ impl Model {
                 .documents
                 .into_iter()
                 .map(Change::Applied)
+                .chain(contents.retired.into_iter().map(Change::Retired))
                 .collect(),
             Origin::Start,
         );

@@ -3,10 +3,14 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     ops::Bound,
+    sync::Arc,
     time::Duration,
 };
 
-use muster_policy::document::DocumentId;
+use muster_policy::{
+    document::{Document, DocumentId},
+    placement::{Placer, Trusted},
+};
 use muster_proto::v1::{ApproveResponse, GroupKind};
 use tokio::time::Instant;
 use tonic::Status;
@@ -70,6 +74,44 @@ impl Model {
         }
         if ledger.clusters.is_empty() {
             self.ledgers.remove(policy);
+        }
+    }
+
+    /// Makes the ledgers of a deleted document prune no more than its last version would.
+    pub(super) fn retire(&mut self, last: Arc<Document>) {
+        let root = last.id.clone();
+        let policies = self.ledgers_of(&root);
+        if policies.is_empty() {
+            return;
+        }
+        let mut alone = Placer::new(Trusted::All);
+        alone.apply(last);
+        alone.settle();
+        for placed in alone
+            .templates(&root)
+            .iter()
+            .filter(|placed| placed.problem.is_none())
+        {
+            let policy = &placed.id;
+            let Some(ledger) = self.ledgers.get_mut(policy) else {
+                continue;
+            };
+            let (clusters, enforces) = (
+                ledger.clusters.clone(),
+                placed.enforces() || ledger.overridden,
+            );
+            match placed.json["spec"]["pruneObjectBehavior"].as_str() {
+                Some("DeleteAll") if enforces => {}
+                Some("DeleteIfCreated") if enforces => {
+                    if ledger.set_adopted_too(false) {
+                        self.unsaved.insert(Table::Ledger.key(&**policy));
+                    }
+                }
+                _ => clusters
+                    .iter()
+                    .for_each(|cluster| self.strike(policy, cluster)),
+            }
+            self.blueprint.touch(policy, clusters);
         }
     }
 

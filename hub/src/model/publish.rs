@@ -1,11 +1,19 @@
 //! Takes durable changes into the blueprint, and their effects into the index.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, mem, sync::Arc};
 
 use muster_policy::document::{Body, DocumentId, Kind};
-use muster_proto::v1::{ClusterFacts, DocumentOutcome, Outcome};
+use muster_proto::{
+    keys,
+    v1::{Assignment, ClusterFacts, DocumentOutcome, Outcome, State, item::Content},
+};
 
-use super::{Model, blueprint::Effects, items::Wanted, reach};
+use super::{
+    Model,
+    blueprint::Effects,
+    items::{Wanted, item},
+    reach,
+};
 use crate::{
     Name,
     index::{Index, Purpose, Want, cluster_id},
@@ -31,6 +39,7 @@ impl Model {
                 .is_none_or(|old| old.json != new.json),
             Change::Deleted(id) => self.placer().get(id).is_some() || self.invalid.contains(id),
             Change::Invalid(id) => !self.invalid.contains(id),
+            Change::Retired(last) => !self.ledgers_of(&last.id).is_empty(),
             Change::Orphaned(root) => !self.ledgers_of(root).is_empty(),
             Change::Looked {
                 kind,
@@ -47,7 +56,7 @@ impl Model {
 
     pub(super) fn absorb(&mut self, changes: Vec<Change>, origin: Origin) {
         let mut outcomes = Vec::new();
-        for (policy, cluster) in std::mem::take(&mut self.doubted) {
+        for (policy, cluster) in mem::take(&mut self.doubted) {
             self.blueprint.touch(&policy, [cluster]);
         }
         for change in changes {
@@ -80,6 +89,7 @@ impl Model {
                     self.invalid.remove(&id);
                     outcomes.push((id, Outcome::Deleted));
                 }
+                Change::Retired(last) => self.retire(last),
                 Change::Invalid(id) => {
                     self.invalid.insert(id);
                 }
@@ -170,7 +180,7 @@ impl Model {
 
     /// Why each policy document that is, or was, on no cluster is on none.
     fn notes(&mut self, effects: &Effects) -> Vec<(DocumentId, String)> {
-        let mut roots = std::mem::take(&mut self.unplaced);
+        let mut roots = mem::take(&mut self.unplaced);
         roots.extend(
             effects
                 .definitions
@@ -275,9 +285,14 @@ impl Model {
         };
         let mut release = None;
         if prunes {
+            let overridden = self
+                .blueprint
+                .template(policy)
+                .is_some_and(|plain| !plain.enforces());
             let ledger = self.ledgers.entry(policy.clone()).or_default();
             if wanted.purpose != Purpose::Unrendered
-                && ledger.place(cluster, placed.prunes_adopted())
+                && (ledger.place(cluster, placed.prunes_adopted())
+                    | (mem::replace(&mut ledger.overridden, overridden) != overridden))
             {
                 self.unsaved.insert(Table::Ledger.key(&**policy));
             }
@@ -315,11 +330,49 @@ impl Model {
             && self.invalid.iter().any(may_place_it)
     }
 
+    /// Whether a prune that nobody confirmed may be half of a rename, whose other half is invalid.
+    fn may_have_heir(&self, cluster: &str, policy: &str) -> bool {
+        let is_sibling = |id: &DocumentId| {
+            id.kind.is_policy() && policy.split('/').next() == Some(&id.namespace)
+        };
+        self.invalid.iter().any(is_sibling)
+            && self.withdraws(&self.blueprint, cluster, policy).is_some()
+            && !self.ledgers[policy].confirmed.contains(cluster)
+    }
+
+    /// Has a cluster stay on the version that it has, which this hub has never seen.
+    fn standstill(&mut self, cluster: &str, policy: &str) -> Option<Want> {
+        let ledger = self
+            .ledgers
+            .get_mut(policy)
+            .filter(|ledger| ledger.clusters.contains(cluster))?;
+        let assignment = Assignment {
+            policy: policy.to_owned(),
+            problem: "it, or a document that it may depend on, is not valid on the hub".into(),
+            problem_state: State::NonCompliant.into(),
+            ..Assignment::default()
+        };
+        Some(Want {
+            item: Arc::new(item(
+                &self.authority,
+                keys::policy(policy),
+                Content::Assignment(assignment),
+            )),
+            release: Some(ledger.release(policy, cluster, &self.authority)),
+            purpose: Purpose::Unrendered,
+        })
+    }
+
     /// What a cluster is sent for a policy that is not placed on it: a withdrawal, or nothing.
     fn leaving(&mut self, index: &Index, cluster: &Name, policy: &Name) -> Option<Want> {
-        if self.is_in_doubt(policy) && index.cluster(cluster).is_ok() {
+        if (self.is_in_doubt(policy) || self.may_have_heir(cluster, policy))
+            && index.cluster(cluster).is_ok()
+        {
             self.doubted.insert((policy.clone(), cluster.clone()));
-            return index.want(cluster, policy).cloned();
+            return index
+                .want(cluster, policy)
+                .cloned()
+                .or_else(|| self.standstill(cluster, policy));
         }
         let Some(adopted_too) = self.withdraws(&self.blueprint, cluster, policy) else {
             self.strike(policy, cluster);

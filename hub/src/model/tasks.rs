@@ -4,7 +4,6 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{pruning::approvals, publish::Origin};
 use crate::{hub::Core, index::Index};
 
 /// The least time between two reviews of agents' reports.
@@ -16,13 +15,7 @@ pub async fn follow_store(core: Arc<Core>) {
     loop {
         core.store.changed().await;
         let mut model = core.model.lock().await;
-        let changes = core.store.take_changes();
-        let approvals = approvals(&changes);
-        if changes.iter().any(|change| model.is_news(change)) {
-            model.next_revision(|_| true).await;
-            model.absorb(changes, Origin::Edit);
-        }
-        model.approve_all(approvals).await;
+        model.follow(core.store.take_changes()).await;
     }
 }
 

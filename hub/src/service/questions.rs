@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::future::join_all;
+use muster_policy::document::DocumentId;
 use muster_proto::v1::{
     ExplainQuery, ExplainRequest, ExplainResponse, FindingsAnswer, FindingsQuery, MemberQuery,
     State, StatusRequest, WaitResponse, answer, query::Question,
@@ -12,7 +13,7 @@ use tonic::Status;
 
 use crate::{
     hub::Core,
-    index::{Criteria, MemberAnswers},
+    index::{Criteria, Definition, Index, MemberAnswers},
     limits::AGENT_TIMEOUT,
     session::Session,
 };
@@ -20,6 +21,7 @@ use crate::{
 /// A namespace can appear, or its work finish, without a report. So `Wait` also asks this often.
 const MEMBER_POLL: Duration = Duration::from_millis(100);
 const LONGEST_REST: Duration = Duration::from_millis(500);
+const CATCHING_UP: &str = "the hub is catching up with the management cluster";
 const WRONG_ANSWER: &str = "its agent answered another question";
 
 /// Asks each agent about one namespace. `None` if there is none to ask about.
@@ -45,6 +47,23 @@ pub async fn ask_member(
         (session.cluster.clone(), answer)
     });
     Some(join_all(asked).await.into_iter().collect())
+}
+
+/// Whether a wait is about this policy document. One that has never been valid is on no cluster.
+fn bears_on(index: &Index, criteria: &Criteria, in_scope: &[String], root: &DocumentId) -> bool {
+    let is_everywhere = !criteria.narrows_clusters() && criteria.member.is_empty();
+    let is_asked_for = (is_everywhere || !criteria.policies.is_empty())
+        && criteria.takes_policy(&root.path(), &Definition::default());
+    let is_placed = |policy: &String| {
+        let mut clusters = index
+            .clusters()
+            .filter(|cluster| criteria.takes_cluster(cluster));
+        clusters.any(|cluster| index.want(&cluster.name, policy).is_some())
+    };
+    let mut own = in_scope
+        .iter()
+        .filter(|policy| DocumentId::of_policy(policy).as_ref() == Some(root));
+    is_asked_for || own.any(is_placed)
 }
 
 impl Core {
@@ -159,7 +178,7 @@ impl Core {
             let again = async {
                 // Resting as long as the look took keeps a wait on a large, busy fleet from taking a core.
                 sleep(last.1).await;
-                let poll = if criteria.member.is_empty() {
+                let poll = if criteria.member.is_empty() && last.0.message != CATCHING_UP {
                     patience
                 } else {
                     MEMBER_POLL
@@ -181,6 +200,11 @@ impl Core {
         criteria: &Criteria,
         patience: Duration,
     ) -> Result<(WaitResponse, Duration), Status> {
+        // With the lock, no change is on its way from the store to the index.
+        let (is_behind, invalid) = {
+            let _model = self.model.lock().await;
+            (self.store.is_ahead(), self.store.invalid_policies())
+        };
         let start = Instant::now();
         let answers = self.member_answers(criteria, patience).await?;
         let index = self.fleet.read();
@@ -214,6 +238,14 @@ impl Core {
             _ if criteria.roll.is_empty() => None,
             _ => scope.roll_in_progress(),
         };
+        let invalid = invalid
+            .iter()
+            .find(|(root, _)| bears_on(&index, criteria, &scope.policy_ids(), root))
+            .map(|(root, error)| format!("{root} is not valid: {error}"));
+        let waiting = is_behind
+            .then(|| CATCHING_UP.to_owned())
+            .or(invalid)
+            .or(waiting);
         let response = WaitResponse {
             satisfied: waiting.is_none(),
             state: if waiting.is_none() {

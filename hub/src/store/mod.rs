@@ -35,6 +35,21 @@ pub trait Store: Send + Sync + 'static {
         Vec::new()
     }
 
+    /// Whether others may have made edits that `take_changes` has yet to bring.
+    fn is_ahead(&self) -> bool {
+        false
+    }
+
+    /// Whether the version that the hub has stands in for one that is invalid or gone.
+    fn is_stand_in(&self, _id: &DocumentId) -> bool {
+        false
+    }
+
+    /// The policies whose current version is not valid, each with the reason.
+    fn invalid_policies(&self) -> Vec<(DocumentId, String)> {
+        Vec::new()
+    }
+
     /// Returns when this hub may serve no longer, as when its Lease is lost. The hub stops at once.
     async fn lost(&self) -> StoreError {
         std::future::pending().await
@@ -68,6 +83,8 @@ pub struct Contents {
     /// Documents that exist but have no valid version. A policy whose placement may depend on one
     /// is not withdrawn.
     pub invalid: Vec<DocumentId>,
+    /// The last versions of the policies that are being deleted, as in `Change::Retired`.
+    pub retired: Vec<Arc<Document>>,
     pub records: BTreeMap<RecordKey, String>,
 }
 
@@ -90,6 +107,8 @@ pub enum Change {
     Invalid(DocumentId),
     /// Gone, or waiting only for our finalizer.
     Deleted(DocumentId),
+    /// The last version of a deleted policy, which the hub may never have placed. Give it ahead of `Deleted`.
+    Retired(Arc<Document>),
     /// Someone set `muster.dev/approve` on a policy to the digest of its `HoldSummary`.
     Approved {
         policy: DocumentId,

@@ -143,7 +143,7 @@ fn read(connection: &Connection) -> anyhow::Result<Contents> {
     for row in documents.query_map([], |row| <(String, String, String, String)>::try_from(row))? {
         let (kind, namespace, name, json) = row?;
         let parse = || {
-            anyhow::Ok(Document::from_json(
+            anyhow::Ok(Document::from_stored(
                 serde_json::from_str(&json)?,
                 &namespace,
             )?)
@@ -241,6 +241,25 @@ mod tests {
         store.commit(batch(&[("later", 10)])).await.unwrap();
         let records = store.load().await.unwrap().records;
         assert!(records.keys().map(|key| &key.name).eq(["kept", "later"]));
+    }
+
+    #[tokio::test]
+    async fn a_document_that_grew_past_the_limit_when_accepted_is_read_back() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = SqliteStore::open(folder.path()).unwrap();
+        let secret = serde_json::json!({
+            "apiVersion": "v1", "kind": "Secret", "metadata": {"name": "big"},
+            "stringData": {"key": "x".repeat(1_900_000)},
+        });
+        let apply = vec![Arc::new(Document::from_json(secret, "default").unwrap())];
+        store
+            .commit(Batch {
+                apply,
+                ..Batch::default()
+            })
+            .await
+            .unwrap();
+        assert_eq!(store.load().await.unwrap().documents.len(), 1);
     }
 
     #[tokio::test]

@@ -56,7 +56,6 @@ pub enum Body {
 
 impl Document {
     pub fn from_json(json: Value, default_namespace: &str) -> Result<Document, Error> {
-        let id = DocumentId::of(&json, default_namespace)?;
         let size = json.to_string().len();
         if size > MAX_DOCUMENT_BYTES {
             let (size, limit) = (size >> 10, MAX_DOCUMENT_BYTES >> 10);
@@ -65,6 +64,12 @@ impl Document {
                 format!("it is {size} KiB as JSON; the limit is {limit} KiB"),
             ));
         }
+        Document::from_stored(json, default_namespace)
+    }
+
+    /// Has no limit on size: a document grows when it is accepted, and must still be read back.
+    pub fn from_stored(json: Value, default_namespace: &str) -> Result<Document, Error> {
+        let id = DocumentId::of(&json, default_namespace)?;
         let Value::Object(mut fields) = json else {
             unreachable!("only an object has an id");
         };
@@ -89,7 +94,7 @@ impl Document {
     /// Reads a document that was stored or sent as JSON.
     pub fn from_slice(json: &[u8]) -> Result<Document, Error> {
         let json = serde_json::from_slice(json).map_err(|error| Error::at("", error))?;
-        Document::from_json(json, "default")
+        Document::from_stored(json, "default")
     }
 
     pub fn with_generation(mut self, generation: i64) -> Document {

@@ -148,11 +148,9 @@ impl Placer {
             return;
         };
         for placement in picks {
-            self.decisions
-                .entry(placement.clone())
-                .or_default()
-                .chosen
-                .insert(index);
+            let decision = self.decisions.entry(placement.clone()).or_default();
+            decision.chosen.insert(index);
+            decision.picked.insert(index);
             self.edits.documents.insert(placement);
         }
     }

@@ -202,8 +202,13 @@ fn a_number_of_clusters_is_steady_across_changes_and_restarts() {
     for name in ["a", "b", "c"] {
         restarted.restore_picks(name, placer.picks(name));
     }
+    let mut moved = restarted.clone();
     restarted.settle();
     assert_eq!(clusters(&restarted, Kind::Placement, "p"), "b c");
+
+    // A stored pick that no longer holds must be cleared, or the next restart brings it back.
+    let affected = apply(&mut moved, [cluster("b", "env: dev")]);
+    assert_eq!(affected.picks, ["a".into(), "b".into()].into());
 }
 
 #[test]

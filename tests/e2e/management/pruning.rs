@@ -62,17 +62,34 @@ async fn a_deleted_policy_waits_for_approval_and_applying_it_again_undoes_that()
 async fn c3_an_uninstall_ends_with_a_cluster_gone_and_removing_the_crds_prunes_nothing() {
     let (plane, hub, agent) = self_managed().await;
     plane.create_namespace("team-a", &[]).await;
-    for name in ["pruned", "orphaned", "stranded", "uninstalled"] {
+    for name in [
+        "pruned",
+        "orphaned",
+        "kept",
+        "informing",
+        "stranded",
+        "uninstalled",
+    ] {
         installed(&plane, settings(name, "DeleteIfCreated", "1")).await;
     }
 
     hub.stop().await;
     annotate(&plane, "orphaned", "muster.dev/orphan", &"true".into()).await;
-    for name in ["pruned", "orphaned"] {
+    plane.apply(settings("kept", "None", "1")).await;
+    plane
+        .patch(
+            POLICY,
+            "default",
+            "informing",
+            json!({"spec": {"remediationAction": "inform"}}),
+        )
+        .await;
+    let deleted = ["orphaned", "kept", "informing", "pruned"];
+    for name in deleted {
         plane.delete(POLICY, "default", name).await;
     }
     hub.restart().await;
-    for name in ["pruned", "orphaned"] {
+    for name in deleted {
         plane.wait_gone(POLICY, "default", name).await;
     }
 
@@ -109,4 +126,88 @@ async fn c3_an_uninstall_ends_with_a_cluster_gone_and_removing_the_crds_prunes_n
         plane.audit().since_start().deletes(),
         ["delete configmaps team-a/pruned"]
     );
+}
+
+/// The API server accepts it, and the hub does not.
+fn invalid(name: &str) -> Value {
+    let mut policy = settings(name, "DeleteIfCreated", "1");
+    policy["spec"]["namespaceSelector"]["matchLabels"] = json!({"not a key": "x"});
+    policy
+}
+
+#[tokio::test]
+async fn an_invalid_edit_or_successor_keeps_a_policy_in_force_and_fails_a_wait() {
+    let (plane, hub, _agent) = self_managed().await;
+    plane.create_namespace("team-a", &[]).await;
+    let [edited, old] = ["edited", "old"].map(|name| settings(name, "DeleteIfCreated", "1"));
+    installed(&plane, edited.clone()).await;
+    installed(&plane, old).await;
+    let is_invalid = |status: &Value| condition(status, "Valid")["status"] == "False";
+
+    plane.apply(invalid("edited")).await;
+    status(&plane, POLICY, "edited", is_invalid).await;
+    let request = v1::WaitRequest {
+        filter: filter("east", ""),
+        timeout: Some(Default::default()),
+    };
+    let waited = eventually("the wait to name the edit", async || {
+        let waited = hub.api().wait(request.clone()).await.unwrap().into_inner();
+        if waited.message.contains("edited is not valid") {
+            Ok(waited)
+        } else {
+            Err(waited.message)
+        }
+    })
+    .await;
+    assert!(!waited.satisfied);
+    assert_eq!(
+        hub.apply(&edited).await.documents[0].outcome(),
+        v1::Outcome::Changed
+    );
+    compliant(&plane, POLICY, "edited").await;
+
+    plane.apply(invalid("new")).await;
+    status(&plane, POLICY, "new", is_invalid).await;
+    plane.delete(POLICY, "default", "old").await;
+    status(&plane, POLICY, "old", |status| {
+        status["compliant"] == "Terminating"
+    })
+    .await;
+    hub.stop().await;
+    plane.apply(invalid("edited")).await;
+    hub.restart().await;
+    for name in ["edited", "old"] {
+        hub.wait_for_message("east", name, State::NonCompliant, "not valid")
+            .await;
+    }
+    plane.create_namespace("team-b", &[]).await;
+    for name in ["edited", "old"] {
+        plane.wait_for("ConfigMap", "team-b", name).await;
+    }
+    assert_eq!(plane.audit().since_start().deletes(), [""; 0]);
+
+    hub.apply(&edited).await;
+    plane.delete(POLICY, "default", "new").await;
+    plane.wait_gone(POLICY, "default", "old").await;
+    assert_eq!(plane.namespaces_with("ConfigMap", "old").await, [""; 0]);
+}
+
+#[tokio::test]
+async fn an_orphaning_survives_a_crash_and_a_removed_cluster_loses_its_key() {
+    let (plane, hub, _agent) = self_managed().await;
+    plane.create_namespace("team-a", &[]).await;
+    installed(&plane, settings("orphaned", "DeleteAll", "1")).await;
+    annotate(&plane, "orphaned", "muster.dev/orphan", &"true".into()).await;
+    plane.delete(POLICY, "default", "orphaned").await;
+    plane.wait_gone(POLICY, "default", "orphaned").await;
+    hub.kill();
+    hub.restart().await;
+    installed(&plane, settings("after", "DeleteAll", "1")).await;
+    assert_eq!(plane.audit().since_start().deletes(), [""; 0]);
+
+    hub.stop().await;
+    plane.delete("ManagedCluster", "", "east").await;
+    hub.restart().await;
+    hub.add_cluster("east", &[]).await;
+    assert!(!hub.cluster("east").await.enrolled);
 }

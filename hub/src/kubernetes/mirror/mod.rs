@@ -5,13 +5,12 @@ mod state;
 
 use std::{
     collections::{BTreeSet, HashSet},
-    sync::Arc,
     time::Duration,
 };
 
 use anyhow::anyhow;
 use kube::{api::DynamicObject, runtime::watcher::Event};
-use muster_policy::document::{Document, DocumentId, Kind};
+use muster_policy::document::{DocumentId, Kind};
 use parking_lot::Mutex;
 use tokio::{
     sync::Notify,
@@ -20,10 +19,10 @@ use tokio::{
 
 use self::state::State;
 pub(super) use self::{
-    object::{LastGood, Object},
+    object::{LastGood, Object, version},
     state::Installation,
 };
-use crate::store::Change;
+use crate::store::{Change, Contents};
 
 /// One `kubectl apply` arrives as several events on several watches. Waiting for a pause keeps
 /// the states between them, in which a policy may be on no cluster, from taking effect.
@@ -49,7 +48,12 @@ impl Mirror {
 
     /// After our own delete.
     pub fn retire(&self, id: &DocumentId) {
-        self.edit(|state| state.retire(id));
+        self.edit(|state| {
+            if let Some(object) = state.objects.get_mut(id) {
+                object.uninstalled = false;
+            }
+            state.retire(id);
+        });
     }
 
     /// The kind's watch broke. A refusal keeps the hub from starting.
@@ -61,7 +65,7 @@ impl Mirror {
     }
 
     pub fn set_installation(&self, kind: Kind, installation: Installation) {
-        self.edit(|state| state.feed(kind).installation = installation);
+        self.edit(|state| state.set_installation(kind, installation));
     }
 
     pub fn announce(&self, change: Change) {
@@ -84,8 +88,8 @@ impl Mirror {
         .await
     }
 
-    /// The valid documents and the invalid ones. Changes start from here.
-    pub fn start(&self, last_good: Vec<LastGood>) -> (Vec<Arc<Document>>, Vec<DocumentId>) {
+    /// All but the records. Changes start from here.
+    pub fn start(&self, last_good: Vec<LastGood>) -> Contents {
         self.edit(|state| state.start(last_good))
     }
 
@@ -114,11 +118,31 @@ impl Mirror {
     /// The waiting changes of these documents, at once.
     pub fn take_changes_of(&self, ids: &HashSet<&DocumentId>) -> Vec<Change> {
         let concerns_them = |change: &mut Change| match change {
-            Change::Applied(document) => ids.contains(&document.id),
+            Change::Applied(document) | Change::Retired(document) => ids.contains(&document.id),
             Change::Deleted(id) | Change::Orphaned(id) | Change::Invalid(id) => ids.contains(id),
             Change::Approved { .. } | Change::Looked { .. } => false,
         };
         self.edit(|state| state.changes.extract_if(.., concerns_them).collect())
+    }
+
+    /// Whether changes are waiting, or a broken watch may be hiding some.
+    pub fn has_backlog(&self) -> bool {
+        let state = self.state.lock();
+        !(state.changes.is_empty() && state.is_synced())
+    }
+
+    /// Each with its error.
+    pub fn invalid_policies(&self) -> Vec<(DocumentId, String)> {
+        let state = self.state.lock();
+        let of_kind = |kind| {
+            let from_first = state.objects.range(DocumentId::new(kind, "", "")..);
+            from_first.take_while(move |(id, _)| id.kind == kind)
+        };
+        of_kind(Kind::ConfigurationPolicy)
+            .chain(of_kind(Kind::Policy))
+            .filter(|(_, object)| !object.deleted)
+            .filter_map(|(id, object)| object.error.clone().map(|error| (id.clone(), error)))
+            .collect()
     }
 
     /// Whether the hub has yet to take a change of this document.

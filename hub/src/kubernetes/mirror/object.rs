@@ -20,6 +20,8 @@ pub struct Object {
     pub orphan: bool,
     /// The hub has been told that it is deleted.
     pub deleted: bool,
+    /// It goes, or went, with its CRD. That holds until it is seen under a CRD that stays.
+    pub uninstalled: bool,
     /// Its latest valid version.
     pub good: Option<Arc<Document>>,
     /// Why the current version is not valid.

@@ -10,7 +10,10 @@ use muster_policy::document::{Document, DocumentId, Kind};
 use tracing::warn;
 
 use super::object::{LastGood, Object, version};
-use crate::{kubernetes::crds, store::Change};
+use crate::{
+    kubernetes::crds,
+    store::{Change, Contents},
+};
 
 #[derive(Default)]
 pub(super) struct State {
@@ -53,6 +56,14 @@ impl State {
 
     pub fn feed(&mut self, kind: Kind) -> &mut Feed {
         self.feeds.entry(kind).or_default()
+    }
+
+    pub fn set_installation(&mut self, kind: Kind, installation: Installation) {
+        let before = std::mem::replace(&mut self.feed(kind).installation, installation);
+        if before == Installation::Present && installation != before {
+            let objects = self.objects.iter_mut().filter(|(id, _)| id.kind == kind);
+            objects.for_each(|(_, object)| object.uninstalled = true);
+        }
     }
 
     pub fn watched(&mut self, kind: Kind, event: Event<DynamicObject>) {
@@ -116,39 +127,41 @@ impl State {
 
     /// Tells the hub, once, that an object is deleted. The entry stays, to recognize late events.
     pub fn retire(&mut self, id: &DocumentId) {
-        // Deleting a CRD deletes all its objects, which says nothing about what clusters should have.
-        let uninstalling = self.feed(id.kind).installation != Installation::Present;
         let Some(object) = self.objects.get_mut(id).filter(|object| !object.deleted) else {
             return;
         };
-        if uninstalling && !id.kind.is_policy() {
+        // Deleting a CRD deletes all its objects, which says nothing about what clusters should have.
+        if object.uninstalled && !id.kind.is_policy() {
             return;
         }
         object.deleted = true;
-        object.orphan |= uninstalling;
+        object.orphan |= object.uninstalled;
         if object.orphan && id.kind.is_policy() {
             self.changes.push(Change::Orphaned(id.clone()));
+        } else if id.kind.is_policy() {
+            self.changes
+                .extend(object.good.clone().map(Change::Retired));
         }
         self.changes.push(Change::Deleted(id.clone()));
         self.touched.insert(id.clone());
     }
 
-    /// The valid documents and the invalid ones. Changes start from here.
-    pub fn start(&mut self, last_good: Vec<LastGood>) -> (Vec<Arc<Document>>, Vec<DocumentId>) {
+    /// All but the records. Changes start from here.
+    pub fn start(&mut self, last_good: Vec<LastGood>) -> Contents {
         for LastGood { id, uid, document } in last_good {
             if let Some(object) = self
                 .objects
                 .get_mut(&id)
                 .filter(|object| object.uid == uid && object.good.is_none())
             {
-                object.good = Document::from_json(document, &id.namespace)
+                object.good = Document::from_stored(document, &id.namespace)
                     .ok()
                     .map(Arc::new);
             }
             self.touched.insert(id);
         }
         self.changes.clear();
-        let (mut documents, mut invalid) = (Vec::new(), Vec::new());
+        let mut contents = Contents::default();
         for (id, object) in &self.objects {
             // A policy that the hub finds missing is withdrawn, so one to be orphaned must still be there.
             let orphaned = object.deleted && object.orphan && id.kind.is_policy();
@@ -156,14 +169,17 @@ impl State {
                 self.changes
                     .extend([Change::Orphaned(id.clone()), Change::Deleted(id.clone())]);
             } else if object.deleted {
+                contents
+                    .retired
+                    .extend(object.good.clone().filter(|_| id.kind.is_policy()));
                 continue;
             }
             match &object.good {
-                Some(document) => documents.push(document.clone()),
-                None => invalid.push(id.clone()),
+                Some(document) => contents.documents.push(document.clone()),
+                None => contents.invalid.push(id.clone()),
             }
         }
-        (documents, invalid)
+        contents
     }
 
     fn observe(&mut self, kind: Kind, new: DynamicObject) {
@@ -183,6 +199,7 @@ impl State {
         let object = self.objects.entry(id.clone()).or_default();
         let (was_orphan, old_error) = (object.orphan, object.error.clone());
         let applied = object.update(&id, new);
+        object.uninstalled = uninstalling;
         self.touched.insert(id.clone());
         if object.deleted {
             object.orphan |= uninstalling;
@@ -222,4 +239,41 @@ fn id_of(kind: Kind, object: &DynamicObject) -> DocumentId {
         &object.namespace().unwrap_or_default(),
         &object.name_any(),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const KIND: Kind = Kind::ManagedCluster;
+
+    fn east(uid: &str, version: u64) -> DynamicObject {
+        let metadata = json!({"name": "east", "uid": uid, "resourceVersion": version.to_string()});
+        serde_json::from_value(json!({"metadata": metadata, "spec": {"hubAcceptsClient": true}}))
+            .unwrap()
+    }
+
+    #[test]
+    fn reinstalling_a_crd_deletes_nothing_but_a_later_deletion_counts() {
+        for sees_the_deletion in [true, false] {
+            let mut state = State::default();
+            state.watched(KIND, Event::Apply(east("old", 1)));
+            assert_eq!(state.start(Vec::new()).documents.len(), 1);
+            if sees_the_deletion {
+                state.set_installation(KIND, Installation::BeingRemoved);
+                state.watched(KIND, Event::Delete(east("old", 2)));
+            }
+            state.set_installation(KIND, Installation::Missing);
+            state.set_installation(KIND, Installation::Present);
+            state.watched(KIND, Event::Init);
+            state.watched(KIND, Event::InitDone);
+            state.watched(KIND, Event::Apply(east("new", 3)));
+            assert!(matches!(state.changes[..], [Change::Applied(_)]));
+
+            state.watched(KIND, Event::Delete(east("new", 4)));
+            assert!(matches!(state.changes[..], [_, Change::Deleted(_)]));
+        }
+    }
 }

@@ -247,6 +247,10 @@ impl Publisher<'_> {
             .partition(|name| *name != FINALIZER);
         let has = !ours.is_empty();
         let wants = self.view.prunes(id) && (has || !object.deleted);
+        if has && !wants {
+            // A next leader that found the ledger without the policy would prune.
+            self.view.save().await?;
+        }
         if wants != has {
             finalizers.extend(wants.then_some(FINALIZER));
             patch["finalizers"] = finalizers.into();
