@@ -6,8 +6,6 @@ use std::time::Duration;
 pub const ENROLMENT_BYTES: usize = 64 << 10;
 /// Where a stream starts a new message.
 pub const CHUNK_BYTES: usize = 1 << 20;
-/// The same for an agent's stream, which keeps a buffer as large as its largest message.
-pub const UPDATE_BYTES: usize = 8 << 10;
 /// Where a page ends, to stay under the 4 MiB that gRPC clients accept by default.
 pub const PAGE_BYTES: usize = 3 << 20;
 

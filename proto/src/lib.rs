@@ -1,10 +1,12 @@
 //! The gRPC API and what both ends of a connection share.
 
 mod channel;
+mod codec;
 mod errors;
 pub mod files;
 mod join;
 pub mod keys;
+mod parts;
 mod results;
 pub mod retry;
 pub mod time;
@@ -13,6 +15,7 @@ pub mod tls;
 pub use channel::{Bearer, ConnectError, MAX_MESSAGE_BYTES, connect, endpoint};
 pub use errors::describe;
 pub use join::{InvalidJoinToken, JoinToken};
+pub use parts::{PART_BYTES, parts};
 pub use results::UnknownState;
 pub use tonic::transport::{Channel, Identity};
 

@@ -51,10 +51,12 @@ impl FromStr for State {
 
 impl Counts {
     /// Counts one more thing in `state`.
+    #[inline]
     pub fn add(&mut self, state: State) {
         self.add_many(state, 1);
     }
 
+    #[inline]
     pub fn add_many(&mut self, state: State, count: u32) {
         let slot = self.slot(state);
         *slot = slot.saturating_add(count);
@@ -67,6 +69,7 @@ impl Counts {
     }
 
     /// How many things are in `state`.
+    #[inline]
     pub fn get(mut self, state: State) -> u32 {
         *self.slot(state)
     }
@@ -85,6 +88,7 @@ impl Counts {
             .unwrap_or(State::Unspecified)
     }
 
+    #[inline]
     fn slot(&mut self, state: State) -> &mut u32 {
         match state {
             State::Compliant => &mut self.compliant,
@@ -97,6 +101,7 @@ impl Counts {
 }
 
 impl AddAssign for Counts {
+    #[inline]
     fn add_assign(&mut self, other: Self) {
         for state in State::WORST_FIRST {
             self.add_many(state, other.get(state));

@@ -23,10 +23,14 @@ pub enum Subject {
     Document(DocumentId),
 }
 
+/// With the name of its cluster.
+type Key = (Name, Subject);
+
 #[derive(Default)]
 pub struct EventLog {
-    events: BTreeMap<u64, ((Name, Subject), Event)>,
-    newest: HashMap<(Name, Subject), u64>,
+    /// Boxed, as a tree that is filled in order leaves its nodes half empty.
+    events: BTreeMap<u64, Box<(Key, Event)>>,
+    newest: HashMap<Key, u64>,
     last: u64,
     /// Events up to this number may have been dropped.
     floor: u64,
@@ -44,11 +48,11 @@ impl EventLog {
             cluster: cluster.to_string(),
             change: Some(change),
         };
-        self.events.insert(self.last, (key, event));
+        self.events.insert(self.last, Box::new((key, event)));
         if self.events.len() > EVENTS
-            && let Some((number, (key, _))) = self.events.pop_first()
+            && let Some((number, oldest)) = self.events.pop_first()
         {
-            self.newest.remove(&key);
+            self.newest.remove(&oldest.0);
             self.floor = number;
         }
     }
@@ -64,7 +68,7 @@ impl EventLog {
     pub fn after(&self, number: u64) -> impl DoubleEndedIterator<Item = (u64, &Event)> {
         self.events
             .range(number + 1..)
-            .map(|(&number, (_, event))| (number, event))
+            .map(|(&number, entry)| (number, &entry.1))
     }
 }
 

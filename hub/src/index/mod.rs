@@ -36,6 +36,7 @@ use parking_lot::{RwLock, RwLockReadGuard};
 pub use policies::Definition;
 use policies::Policies;
 pub use scope::{Detail, MemberAnswers, Scope};
+pub use streams::Outgoing;
 use tokio::sync::watch as signal;
 use tonic::Status;
 pub use wanted::{Audience, Shared};

@@ -2,23 +2,20 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    iter,
     sync::Arc,
 };
 
 use jiff::Timestamp;
 use muster_proto::{
     keys::{self, Key},
+    parts,
     v1::{ConnectionEvent, Item, Update, event::Change},
 };
 use tonic::Status;
 
 use super::{Cluster, Index, events::Subject};
-use crate::{
-    Name,
-    limits::{AGENTS_PER_CLUSTER, UPDATE_BYTES},
-    paging::chunks,
-    session::Session,
-};
+use crate::{Name, limits::AGENTS_PER_CLUSTER, session::Session};
 
 impl Index {
     /// Refuses any key but the one that the cluster last enrolled with.
@@ -147,85 +144,92 @@ impl Index {
         session: &Session,
         held: &BTreeMap<String, String>,
         ownership_key: Vec<u8>,
-    ) -> Vec<Update> {
-        let Some(cluster) = self.served_by(session) else {
-            return Vec::new();
-        };
+    ) -> Option<Outgoing> {
+        let cluster = self.served_by(session)?;
         let wants = cluster.slots.iter().filter_map(|slot| slot.want.as_ref());
         let shared = self
             .shared()
             .filter(|shared| shared.reaches(cluster, &self.trusted));
         let items = wants
-            .flat_map(|want| [Some(&*want.item), want.release.as_deref()])
+            .flat_map(|want| [Some(want.item.clone()), want.release.clone()])
             .flatten()
-            .chain(shared.map(|shared| &shared.item))
-            .map(|item| Item {
-                key: item.key.clone(),
-                hash: item.hash.clone(),
-                content: if held.get(&item.key) == Some(&item.hash) {
-                    None
-                } else {
-                    item.content.clone()
-                },
+            .chain(shared.map(|shared| Arc::new(shared.item.clone())))
+            .map(|item| {
+                let is_held = held.get(&item.key) == Some(&item.hash);
+                (item, is_held)
             });
-        let last = Update {
-            snapshot: true,
-            went_back: session.went_back,
-            ownership_key: ownership_key.into(),
-            ..Update::default()
-        };
-        self.parts(items, last)
+        Some(Outgoing {
+            items: items.collect(),
+            last: Update {
+                snapshot: true,
+                went_back: session.went_back,
+                ownership_key: ownership_key.into(),
+                ..self.last_part()
+            },
+        })
     }
 
     /// The newest state of these items.
-    pub fn delta(&self, session: &Session, keys: &BTreeSet<Name>) -> Vec<Update> {
-        let Some(cluster) = self.served_by(session).filter(|_| !keys.is_empty()) else {
-            return Vec::new();
-        };
-        let (mut items, mut removed) = (Vec::new(), Vec::new());
+    pub fn delta(&self, session: &Session, keys: &BTreeSet<Name>) -> Option<Outgoing> {
+        let cluster = self.served_by(session).filter(|_| !keys.is_empty())?;
+        let (mut items, mut last) = (Vec::new(), self.last_part());
         for key in keys {
             match self.item(cluster, key) {
-                Some(item) => items.push(item.clone()),
-                None => removed.push(key.to_string()),
+                Some(item) => items.push((item, false)),
+                None => last.removed.push(key.to_string()),
             }
         }
-        self.parts(
-            items,
-            Update {
-                removed,
-                ..Update::default()
-            },
-        )
+        Some(Outgoing { items, last })
     }
 
-    fn item(&self, cluster: &Cluster, key: &str) -> Option<&Item> {
+    fn item(&self, cluster: &Cluster, key: &str) -> Option<Arc<Item>> {
         match keys::parse(key)? {
-            Key::Policy(id) => Some(&self.want(&cluster.name, id)?.item),
-            Key::Release(id) => self.want(&cluster.name, id)?.release.as_deref(),
+            Key::Policy(id) => Some(self.want(&cluster.name, id)?.item.clone()),
+            Key::Release(id) => self.want(&cluster.name, id)?.release.clone(),
             Key::Roll(_) | Key::Waiver(_) => {
                 let shared = self.shared.get(key)?;
                 shared
                     .reaches(cluster, &self.trusted)
-                    .then_some(&shared.item)
+                    .then(|| Arc::new(shared.item.clone()))
             }
         }
     }
 
-    fn parts(&self, items: impl IntoIterator<Item = Item>, last: Update) -> Vec<Update> {
-        let mut chunks = chunks(items, UPDATE_BYTES);
-        let items = chunks.pop().unwrap_or_default();
-        let earlier = |items| Update {
-            snapshot: last.snapshot,
-            items,
-            ..Update::default()
-        };
-        let mut parts: Vec<Update> = chunks.into_iter().map(earlier).collect();
-        parts.push(Update {
-            items,
+    fn last_part(&self) -> Update {
+        Update {
             complete: true,
             position: Some(self.position.clone()),
-            ..last
+            ..Update::default()
+        }
+    }
+}
+
+/// An update that shares its policies with the index, since a whole fleet may be owed one at once.
+pub struct Outgoing {
+    /// Each with whether the agent holds its content.
+    items: Vec<(Arc<Item>, bool)>,
+    last: Update,
+}
+
+impl Outgoing {
+    /// Items are copied only as their part's turn nears.
+    pub fn into_parts(self) -> impl Iterator<Item = Update> {
+        let items = self.items.into_iter().map(|(item, is_held)| Item {
+            key: item.key.clone(),
+            hash: item.hash.clone(),
+            content: if is_held { None } else { item.content.clone() },
         });
-        parts
+        let (mut parts, mut last) = (parts(items).peekable(), Some(self.last));
+        iter::from_fn(move || {
+            let items = parts.next().unwrap_or_default();
+            let rest = match parts.peek() {
+                Some(_) => Update {
+                    snapshot: last.as_ref()?.snapshot,
+                    ..Update::default()
+                },
+                None => last.take()?,
+            };
+            Some(Update { items, ..rest })
+        })
     }
 }

@@ -9,7 +9,9 @@ use muster_proto::v1::{
 use tonic::{Request, Response, Status, Streaming};
 
 use super::{Outlet, Responses, Service, respond};
-use crate::{hub::Core, identity::identify, limits::AGENT_TIMEOUT, session::Session};
+use crate::{
+    hub::Core, identity::identify, index::Outgoing, limits::AGENT_TIMEOUT, session::Session,
+};
 
 #[tonic::async_trait]
 impl AgentService for Service {
@@ -87,11 +89,11 @@ impl Link {
         }
     }
 
-    fn next_messages(&self) -> Vec<Down> {
+    fn next_messages(&self) -> impl Iterator<Item = Down> + use<> {
         // Taken under the index's lock, so that an update never holds half of a change.
         let index = self.core.fleet.read();
         let (session, work) = (&self.session, self.session.take_work());
-        let updates = match &work.snapshot {
+        let update = match &work.snapshot {
             Some(held) => index.snapshot(
                 session,
                 held,
@@ -103,17 +105,17 @@ impl Link {
             .options
             .metrics
             .updates
-            .inc_by(u64::from(!updates.is_empty()));
+            .inc_by(u64::from(update.is_some()));
         let standby = work
             .standby
             .map(|standby| Down::Standby(Standby { standby }));
         let queries = work.queries.into_values().map(Down::Query);
-        updates
+        update
             .into_iter()
+            .flat_map(Outgoing::into_parts)
             .map(Down::Update)
             .chain(standby)
             .chain(queries)
-            .collect()
     }
 
     async fn receive(&self, mut requests: Streaming<SyncRequest>) -> Result<(), Status> {

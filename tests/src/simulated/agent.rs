@@ -96,6 +96,10 @@ impl SimulatedAgent {
             .ok()
             .context("the stream ended")
         };
+        let report = |report: v1::Report| {
+            let mut parts = report.into_parts().into_iter();
+            parts.try_for_each(|part| send(Up::Report(part)))
+        };
         send(Up::Hello(v1::Hello {
             instance: self.instance.clone(),
             agent_version: "simulated".into(),
@@ -116,7 +120,7 @@ impl SimulatedAgent {
                         let complete = update.complete;
                         parts.push(update);
                         if complete {
-                            send(Up::Report(self.apply(std::mem::take(&mut parts))))?;
+                            report(self.apply(std::mem::take(&mut parts)))?;
                         }
                     }
                     Some(Down::Query(query)) => send(Up::Answer(self.cluster.answer(query)))?,
@@ -128,7 +132,7 @@ impl SimulatedAgent {
                     if !(world.online)(&self.cluster.name) {
                         return Ok(());
                     }
-                    send(Up::Report(self.cluster.follow(&world)))?;
+                    report(self.cluster.follow(&world))?;
                 }
             }
         }
