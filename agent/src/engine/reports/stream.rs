@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use muster_proto::v1;
+use muster_proto::{PART_BYTES, v1};
 use prost::Message;
 use sha2::{Digest, Sha256};
 use tokio::{
@@ -29,7 +29,6 @@ const SHORTEST_GAP: Duration = Duration::from_millis(100);
 /// A new version that settles within this time is never reported as Unknown in between.
 const SETTLING: Duration = Duration::from_secs(1);
 const NAMES_PER_PART: usize = 4000;
-const BYTES_PER_REPORT: usize = 1 << 20;
 
 #[derive(Default)]
 struct SentSelection {
@@ -148,7 +147,7 @@ impl Sent {
     /// The report that has room for a part of this size.
     fn report(&mut self, bytes: usize) -> &mut v1::Report {
         self.last_part_bytes += bytes;
-        if self.ready.is_empty() || self.last_part_bytes > BYTES_PER_REPORT {
+        if self.ready.is_empty() || self.last_part_bytes > PART_BYTES {
             self.ready.push_back(v1::Report::default());
             self.last_part_bytes = bytes;
         }
