@@ -106,7 +106,7 @@ async fn a_violation_is_watched_listed_and_explained() {
         .await;
     wait(&hub, "--policy settings --member team-a").await;
     watch.wait_for_output("+team-a").await;
-    watch.wait_for_output("not as specified").await;
+    watch.wait_for_output("audited NonCompliant").await;
 
     let status = run(&hub, "status --violations --history")
         .await
