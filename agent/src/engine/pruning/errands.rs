@@ -118,7 +118,14 @@ async fn dispose(shared: &Shared, policy: &Name, mut id: ObjectId) -> Result<(),
                 let heir = Mark { policy, ..mark };
                 let passed = signer.sign(&id, &heir).on(live.value);
                 let reply = shared.api.update(&id, &passed, Mode::Real).await;
-                reply.map(|_| set_owner(&id, Some(heir)))
+                reply.map(|reply| {
+                    // Or the heir would read the old mark from the cache.
+                    let arrival = Arrival::new(&id.resource, reply);
+                    shared
+                        .lock()
+                        .written(&id.resource, &arrival, Presence::Present);
+                    set_owner(&id, Some(heir));
+                })
             }
             _ => Ok(()),
         };

@@ -115,7 +115,10 @@ impl Enforcer<'_> {
         let owner = live
             .as_ref()
             .and_then(|live| self.job.signer.verify(&id, &live.stamp));
-        self.shared.lock().ledger.set_owner(&id, owner.clone());
+        // Absence says nothing of the owner: another policy's create may be on its way.
+        if live.is_some() {
+            self.shared.lock().ledger.set_owner(&id, owner.clone());
+        }
 
         let Decision {
             finding,
@@ -157,19 +160,21 @@ impl Enforcer<'_> {
             Some(live) => live.stamp.clone(),
             None => self.job.signer.sign(&id, &self.mark(live.is_none())),
         };
-        self.announce(&id, &stamp)?;
+        let mark = self.job.signer.verify(&id, &stamp);
+        let claimed = self.announce(&id, mark.as_ref())?;
         let (write, reply) = self.write(attempt, change, live.as_ref(), &stamp).await;
-        if self.unrepeatable {
-            self.shared.lock().unrepeatable_writes.remove(&id);
-        }
+        self.conclude(
+            &id,
+            mark.filter(|_| write != Write::Delete),
+            claimed,
+            &reply,
+        );
         Ok(match reply {
             Ok(()) if is_only_a_mark => Some(finding),
             Ok(()) => Some(self.verdict_after(attempt, write).await),
             Err(failure) => {
                 attempt.pacing.failed(&failure, Instant::now());
-                if failure.code().is_some_and(|code| code < 500) {
-                    self.shared.lock().ledger.set_owner(&id, owner);
-                }
+
                 self.verdict_on_failure(target, write, &failure, finding)
             }
         })
@@ -185,9 +190,9 @@ impl Enforcer<'_> {
         Mark { policy, created }
     }
 
-    /// The last check before a write. The ledger learns of the mark first, as the reply may be lost.
-    fn announce(&self, id: &ObjectId, stamp: &Stamp) -> Result<(), Overtaken> {
-        let owner = self.job.signer.verify(id, stamp);
+    /// The last check before a write. An object with no owner gets its mark in the ledger now,
+    /// as the reply may be lost. True if it did.
+    fn announce(&self, id: &ObjectId, mark: Option<&Mark>) -> Result<bool, Overtaken> {
         let mut state = self.shared.lock();
         let is_waived = state
             .orders
@@ -196,13 +201,39 @@ impl Enforcer<'_> {
         if !state.is_current(self.job) || is_waived.is_some() {
             return Err(Overtaken);
         }
-        state.ledger.set_owner(id, owner);
+        let claims = state.ledger.owner(id).is_none();
+        if claims {
+            state.ledger.set_owner(id, mark.cloned());
+        }
         if self.unrepeatable {
             state
                 .unrepeatable_writes
                 .insert(id.clone(), self.job.id.clone());
         }
-        Ok(())
+        Ok(claims)
+    }
+
+    /// Puts in the ledger what the reply proves.
+    fn conclude(
+        &self,
+        id: &ObjectId,
+        mark: Option<Mark>,
+        claimed: bool,
+        reply: &Result<(), Failure>,
+    ) {
+        let mut state = self.shared.lock();
+        if self.unrepeatable {
+            state.unrepeatable_writes.remove(id);
+        }
+        match reply {
+            Ok(()) => state.ledger.set_owner(id, mark),
+            Err(failure)
+                if claimed && !failure.is_passing() && state.ledger.owner(id) == mark.as_ref() =>
+            {
+                state.ledger.set_owner(id, None);
+            }
+            Err(_) => {}
+        }
     }
 
     /// Gives the last kind of write that was tried.
