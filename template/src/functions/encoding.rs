@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use super::{Call, Function as F, Outcome};
 use crate::error::Fault;
-use crate::value::Value;
+use crate::value::{Origin, Value};
 
 pub(super) const BASE64: GeneralPurpose = GeneralPurpose::new(
     &base64::alphabet::STANDARD,
@@ -53,6 +53,8 @@ pub(super) fn base64_decode(call: &Call) -> Outcome {
 }
 
 fn unwrapped(call: &Call) -> Result<Vec<u8>, Fault> {
+    // The hub passes one word on as if authored, and decoded it may hold anything.
+    call.raise_origin(Origin::LookedUp);
     Ok(call
         .bytes(0)?
         .iter()

@@ -121,6 +121,16 @@ fn awkward_text() -> impl Strategy<Value = String> {
         .prop_map(|pieces| pieces.concat())
 }
 
+#[test]
+fn a_word_from_the_hub_that_decodes_to_a_margin_keeps_it() {
+    let source =
+        format!("first\n  {{{{ print \"{{{{hub {LOOKUP} | b64enc hub}}}}\" | b64dec }}}}\nlast");
+    assert_eq!(
+        both_stages(&source, &holding("\n  ")),
+        Ok(json!("first\n  \n  \nlast"))
+    );
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { failure_persistence: None, ..Default::default() })]
 

@@ -40,7 +40,13 @@ impl World {
                     .as_ref()
                     .filter(|_| hub_side)
                     .unwrap_or(&cluster.plane);
+                let began = Instant::now();
                 plane.restart().await;
+                // A hub that cannot renew its Lease for 10 s stops itself, to be started again.
+                if hub_side && self.management.is_some() && began.elapsed() > Duration::from_secs(5)
+                {
+                    self.hub.kill();
+                }
                 format!("kill and start the API server of {}", plane.name())
             }
             16..20 => {

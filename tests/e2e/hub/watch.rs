@@ -143,7 +143,10 @@ async fn a_watch_resumes_where_it_stopped_and_says_when_it_cannot() {
     .await;
     east.tell([east.result("p", State::NonCompliant)]).await;
     select(&mut east, vec![moved("c", true)]).await;
-    assert_eq!(second.until("+c-").await[3..], ["+c-"]);
+    let mut news = second.until("+c-").await[3..].to_vec();
+    // The hub may see the old stream end before the new one starts.
+    news.retain(|event| !event.starts_with("connected="));
+    assert_eq!(news, ["+c-"]);
 
     hub.restart().await;
     assert!(Watch::open(&hub, resume).await.missed);
