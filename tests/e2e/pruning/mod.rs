@@ -4,9 +4,8 @@ mod doubt;
 mod fights;
 mod ownership;
 
+use muster_tests::baseline::TENANT;
 use muster_tests::*;
-
-pub const TENANT: &[(&str, &str)] = &[("tenant", "true")];
 
 /// Keeps ConfigMap `object` in every tenant namespace.
 pub fn keeps(name: &str, object: &str, prune: &str) -> Value {
