@@ -138,6 +138,12 @@ impl Hub {
             admin_token,
         };
 
+        // A client that can connect must find the token that works.
+        write_private(state_dir.join("ca.crt"), hub.ca_pem())?;
+        write_private(
+            state_dir.join("admin.token"),
+            format!("{}\n", hub.admin_token),
+        )?;
         let server = service::serve(core.clone(), listener).await?;
         hub.tasks.spawn({
             let core = core.clone();
@@ -159,11 +165,6 @@ impl Hub {
             async move { core.fail(core.store.lost().await.to_string()) }
         });
 
-        write_private(state_dir.join("ca.crt"), hub.ca_pem())?;
-        write_private(
-            state_dir.join("admin.token"),
-            format!("{}\n", hub.admin_token),
-        )?;
         write_private(state_dir.join("hub.address"), address.to_string())?;
         core.options.metrics.observe(&core.fleet);
         core.options.metrics.leader.set(1);

@@ -12,6 +12,9 @@ pub const PAGE_BYTES: usize = 3 << 20;
 pub const WATCH_CLIENTS: usize = 256;
 /// Events kept for clients that resume or fall behind.
 pub const EVENTS: usize = 50_000;
+/// Older events go, but for the newest `EVENTS_AT_ANY_AGE`.
+pub const EVENT_LIFE: Duration = Duration::from_secs(300);
+pub const EVENTS_AT_ANY_AGE: usize = 1_000;
 
 /// From one address within `LOGIN_WINDOW`.
 pub const FAILED_LOGINS: u32 = 20;

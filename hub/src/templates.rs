@@ -1,13 +1,17 @@
 //! Hub templates: what one render sees, and what it may read.
 
-use std::{cell::RefCell, collections::BTreeSet};
+use std::{
+    cell::RefCell,
+    collections::BTreeSet,
+    hash::{DefaultHasher, Hash, Hasher},
+};
 
 use muster_policy::{
     document::{DocumentId, Kind},
     placement::{Placed, Placer},
     selector::{LabelSelector, Labels},
 };
-use muster_template::{Error, Host, HostError, HubContext, HubTemplate};
+use muster_template::{Error, Host, HostError, HubContext, HubTemplate, Rendered};
 use serde_json::{Value, json};
 
 use crate::index::cluster_id;
@@ -20,7 +24,7 @@ pub fn render_hub_templates(
 ) -> Result<Value, Error> {
     match HubTemplate::parse(&placed.json)? {
         Some(template) if placed.has_hub_templates => {
-            Render::new(placer, placed, cluster).run(&template)
+            Ok(Render::new(placer, placed, cluster).run(&template)?.value)
         }
         _ => Ok(placed.json.clone()),
     }
@@ -43,6 +47,7 @@ pub struct Render<'a> {
     /// The management cluster, if that is the store.
     pub outside: Option<&'a dyn Host>,
     pub reads: RefCell<BTreeSet<Read>>,
+    inputs: RefCell<DefaultHasher>,
 }
 
 impl<'a> Render<'a> {
@@ -54,10 +59,11 @@ impl<'a> Render<'a> {
             claims: None,
             outside: None,
             reads: RefCell::default(),
+            inputs: RefCell::default(),
         }
     }
 
-    pub fn run(&self, template: &HubTemplate) -> Result<Value, Error> {
+    pub fn run(&self, template: &HubTemplate) -> Result<Rendered<Value>, Error> {
         let (root, no_labels) = (&self.placed.root.metadata, Labels::new());
         let cluster = self.placer.get(&cluster_id(self.cluster));
         let context = HubContext {
@@ -70,7 +76,19 @@ impl<'a> Render<'a> {
                 "annotations": root.annotations,
             }),
         };
-        Ok(template.render(&context, self)?.value)
+        if template.may_read_labels() {
+            self.shown(context.cluster_labels);
+        }
+        template.render(&context, self)
+    }
+
+    /// A digest of all that the template was shown and that can change under one policy.
+    pub fn inputs(&self) -> u64 {
+        self.inputs.borrow().finish()
+    }
+
+    fn shown(&self, input: &impl Hash) {
+        input.hash(&mut *self.inputs.borrow_mut());
     }
 
     fn home(&self) -> &'a str {
@@ -147,6 +165,30 @@ impl Host for Render<'_> {
         namespace: &str,
         name: &str,
     ) -> Result<Option<Value>, HostError> {
+        let object = self.object(api_version, kind, namespace, name);
+        object.inspect(|object| self.shown(object))
+    }
+
+    fn list(
+        &self,
+        api_version: &str,
+        kind: &str,
+        namespace: &str,
+        label_selector: &str,
+    ) -> Result<Vec<Value>, HostError> {
+        let objects = self.objects(api_version, kind, namespace, label_selector);
+        objects.inspect(|objects| self.shown(objects))
+    }
+}
+
+impl Render<'_> {
+    fn object(
+        &self,
+        api_version: &str,
+        kind: &str,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<Value>, HostError> {
         let cluster = Kind::ManagedCluster;
         if (api_version, kind, name) == (cluster.api_version(), cluster.as_str(), self.cluster) {
             return Ok(self.own_cluster());
@@ -173,7 +215,7 @@ impl Host for Render<'_> {
         }
     }
 
-    fn list(
+    fn objects(
         &self,
         api_version: &str,
         kind: &str,

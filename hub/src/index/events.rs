@@ -10,8 +10,12 @@ use muster_proto::{
     time,
     v1::{Event, event::Change},
 };
+use tokio::time::Instant;
 
-use crate::{Name, limits::EVENTS};
+use crate::{
+    Name,
+    limits::{EVENT_LIFE, EVENTS, EVENTS_AT_ANY_AGE},
+};
 
 /// What an event is about, within its cluster.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -26,10 +30,16 @@ pub enum Subject {
 /// With the name of its cluster.
 type Key = (Name, Subject);
 
+struct Entry {
+    key: Key,
+    event: Event,
+    expires: Instant,
+}
+
 #[derive(Default)]
 pub struct EventLog {
     /// Boxed, as a tree that is filled in order leaves its nodes half empty.
-    events: BTreeMap<u64, Box<(Key, Event)>>,
+    events: BTreeMap<u64, Box<Entry>>,
     newest: HashMap<Key, u64>,
     last: u64,
     /// Events up to this number may have been dropped.
@@ -48,11 +58,21 @@ impl EventLog {
             cluster: cluster.to_string(),
             change: Some(change),
         };
-        self.events.insert(self.last, Box::new((key, event)));
-        if self.events.len() > EVENTS
-            && let Some((number, oldest)) = self.events.pop_first()
+        let now = Instant::now();
+        let expires = now + EVENT_LIFE;
+        let entry = Entry {
+            key,
+            event,
+            expires,
+        };
+        self.events.insert(self.last, entry.into());
+        while let kept = self.events.len()
+            && kept > EVENTS_AT_ANY_AGE
+            && let Some(oldest) = self.events.first_entry()
+            && (kept > EVENTS || oldest.get().expires <= now)
         {
-            self.newest.remove(&oldest.0);
+            let (number, oldest) = oldest.remove_entry();
+            self.newest.remove(&oldest.key);
             self.floor = number;
         }
     }
@@ -68,7 +88,7 @@ impl EventLog {
     pub fn after(&self, number: u64) -> impl DoubleEndedIterator<Item = (u64, &Event)> {
         self.events
             .range(number + 1..)
-            .map(|(&number, entry)| (number, &entry.1))
+            .map(|(&number, entry)| (number, &entry.event))
     }
 }
 
@@ -96,6 +116,18 @@ mod tests {
             [1, 100_001]
         );
         assert!(log.has_all_after(0));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn old_events_go_but_a_quiet_fleet_keeps_its_newest() {
+        let mut log = EventLog::default();
+        (0..5_000).for_each(|n| push(&mut log, &n.to_string(), true));
+        assert!(log.has_all_after(0));
+        tokio::time::advance(EVENT_LIFE).await;
+        push(&mut log, "late", true);
+        assert_eq!(log.after(0).count(), EVENTS_AT_ANY_AGE);
+        assert!(!log.has_all_after(4_000));
+        assert!(log.has_all_after(4_001));
     }
 
     #[test]

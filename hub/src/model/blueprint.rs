@@ -63,7 +63,7 @@ impl Blueprint {
         self.edit(id);
         self.placer.remove(id);
         if id.kind == Kind::ManagedCluster {
-            self.items.claims.remove(&id.name);
+            self.items.forget_cluster(&id.name);
         }
     }
 

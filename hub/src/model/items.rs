@@ -56,7 +56,16 @@ pub struct Wanted {
 enum Prepared {
     /// The same for every cluster.
     Fixed(Wanted),
-    Templated(Arc<Placed>, Arc<HubTemplate>),
+    /// With the draws by cluster.
+    Templated(Arc<Placed>, Arc<HubTemplate>, HashMap<Name, Draw>),
+}
+
+/// A render that used the clock or a random function. It stands until its inputs change, so that
+/// a new label or claim does not replace a generated password.
+#[derive(Clone)]
+struct Draw {
+    inputs: u64,
+    item: Arc<Item>,
 }
 
 /// Renders, each a policy id and a cluster.
@@ -102,11 +111,20 @@ impl Items {
             return;
         };
         prepared.retain(|_, entry| {
-            let (Prepared::Fixed(Wanted { placed, .. }) | Prepared::Templated(placed, _)) = entry;
+            let (Prepared::Fixed(Wanted { placed, .. }) | Prepared::Templated(placed, ..)) = entry;
             Arc::strong_count(placed) > 1
         });
         if prepared.is_empty() {
             self.prepared.remove(root);
+        }
+    }
+
+    pub fn forget_cluster(&mut self, name: &str) {
+        self.claims.remove(name);
+        for prepared in self.prepared.values_mut().flat_map(HashMap::values_mut) {
+            if let Prepared::Templated(_, _, draws) = prepared {
+                draws.remove(name);
+            }
         }
     }
 
@@ -152,26 +170,27 @@ impl Items {
         cluster: &Name,
         round: &mut Round,
     ) -> Wanted {
-        let (root, address) = (&placed.root.id, Arc::as_ptr(placed).addr());
-        let prepared = self
-            .prepared
-            .get(root)
-            .and_then(|prepared| prepared.get(&address))
-            .cloned();
-        let prepared = prepared.unwrap_or_else(|| {
-            let new = self.prepare(placed);
-            self.prepared
-                .entry(root.clone())
-                .or_default()
-                .insert(address, new.clone());
-            new
-        });
-        match prepared {
-            Prepared::Fixed(wanted) => wanted,
-            Prepared::Templated(_, template) => {
+        match self.prepared(placed) {
+            Prepared::Fixed(wanted) => wanted.clone(),
+            Prepared::Templated(_, template, _) => {
+                let template = template.clone();
                 self.render(placer, placed, &template, cluster, round)
             }
         }
+    }
+
+    fn prepared(&mut self, placed: &Arc<Placed>) -> &mut Prepared {
+        let (root, address) = (&placed.root.id, Arc::as_ptr(placed).addr());
+        let known = self.prepared.get(root);
+        if !known.is_some_and(|known| known.contains_key(&address)) {
+            let new = self.prepare(placed);
+            let known = self.prepared.entry(root.clone()).or_default();
+            known.insert(address, new);
+        }
+        let known = self.prepared.get_mut(root);
+        known
+            .and_then(|known| known.get_mut(&address))
+            .expect("it was just prepared")
     }
 
     fn prepare(&self, placed: &Arc<Placed>) -> Prepared {
@@ -181,7 +200,7 @@ impl Items {
             None if !placed.has_hub_templates => Ok(&placed.json),
             None => match HubTemplate::parse(&placed.json) {
                 Ok(Some(template)) => {
-                    return Prepared::Templated(placed.clone(), Arc::new(template));
+                    return Prepared::Templated(placed.clone(), template.into(), HashMap::new());
                 }
                 Ok(None) => Ok(&placed.json),
                 Err(error) => Err(failure(&error)),
@@ -211,6 +230,7 @@ impl Items {
         render.outside = outside.as_deref().map(|host| host as &dyn Host);
         let start = Instant::now();
         let rendered = render.run(template);
+        let inputs = render.inputs();
         for read in render.reads.into_inner() {
             self.readers
                 .entry(read)
@@ -218,7 +238,19 @@ impl Items {
                 .insert((placed.id.clone(), cluster.clone()));
         }
 
-        let mut wanted = self.assign(placed, rendered.as_ref().map_err(failure));
+        let content = rendered.as_ref().map(|rendered| &rendered.value);
+        let mut wanted = self.assign(placed, content.map_err(failure));
+        if let (Ok(rendered), Prepared::Templated(_, _, draws)) = (&rendered, self.prepared(placed))
+        {
+            match draws.remove(cluster) {
+                Some(draw) if draw.inputs == inputs => wanted.item = draw.item,
+                _ => {}
+            }
+            if rendered.effects.volatile {
+                let item = wanted.item.clone();
+                draws.insert(cluster.clone(), Draw { inputs, item });
+            }
+        }
         wanted.item = round
             .items
             .entry(wanted.item.hash.clone())

@@ -270,7 +270,10 @@ impl HubService for Service {
     async fn status(&self, request: Request<StatusRequest>) -> Reply<StatusResponse> {
         let (caller, mut request) = Caller::split(request)?;
         let criteria = caller.criteria(request.filter.take()).await?;
-        let answers = self.0.member_answers(&criteria, AGENT_TIMEOUT).await?;
+        let answers = self
+            .0
+            .member_answers(&criteria, Some(&request), AGENT_TIMEOUT)
+            .await?;
         let index = self.0.fleet.read();
         index
             .scope(&criteria)?

@@ -24,7 +24,7 @@ pub async fn stream_results(
     detail: Detail,
     outlet: Outlet<StreamResultsResponse>,
 ) -> Result<(), Status> {
-    let answers = core.member_answers(&criteria, AGENT_TIMEOUT).await?;
+    let answers = core.member_answers(&criteria, None, AGENT_TIMEOUT).await?;
     let names: Vec<Name> = core
         .fleet
         .read()

@@ -1,6 +1,6 @@
 //! The calls that agents must answer: findings, explanations, one namespace's results, and `Wait`.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use muster_policy::document::DocumentId;
@@ -21,32 +21,29 @@ use crate::{
 /// A namespace can appear, or its work finish, without a report. So `Wait` also asks this often.
 const MEMBER_POLL: Duration = Duration::from_millis(100);
 const LONGEST_REST: Duration = Duration::from_millis(500);
+/// For these, a second round trip costs more than whole answers do.
+const FEW_CLUSTERS: usize = 16;
 const CATCHING_UP: &str = "the hub is catching up with the management cluster";
 const WRONG_ANSWER: &str = "its agent answered another question";
 
-/// Asks each agent about one namespace. `None` if there is none to ask about.
-pub async fn ask_member(
+/// Asks each agent about one namespace.
+async fn ask_member(
     sessions: Vec<Arc<Session>>,
-    namespace: &str,
+    query: MemberQuery,
     patience: Duration,
-) -> Option<MemberAnswers> {
-    if namespace.is_empty() {
-        return None;
-    }
-    let asked = sessions.into_iter().map(|session| async move {
-        let question = Question::Member(MemberQuery {
-            namespace: namespace.to_owned(),
-        });
-        let answer = session
-            .ask(question, patience)
-            .await
-            .and_then(|answer| match answer {
-                answer::Result::Member(answer) => Ok(answer),
-                _ => Err(WRONG_ANSWER.into()),
-            });
-        (session.cluster.clone(), answer)
+) -> MemberAnswers {
+    let asked = sessions.into_iter().map(|session| {
+        let question = Question::Member(query.clone());
+        async move {
+            let answer = match session.ask(question, patience).await {
+                Ok(answer::Result::Member(answer)) => Ok(answer),
+                Ok(_) => Err(WRONG_ANSWER.into()),
+                Err(why) => Err(why),
+            };
+            (session.cluster.clone(), answer)
+        }
     });
-    Some(join_all(asked).await.into_iter().collect())
+    join_all(asked).await.into_iter().collect()
 }
 
 /// Whether a wait is about this policy document. One that has never been valid is on no cluster.
@@ -67,16 +64,34 @@ fn bears_on(index: &Index, criteria: &Criteria, in_scope: &[String], root: &Docu
 }
 
 impl Core {
+    /// What the agents say of the filter's namespace, if it has one. Where only one `page` of
+    /// results will be shown, the clusters beyond it give states and counts alone.
     pub(super) async fn member_answers(
         &self,
         criteria: &Criteria,
+        page: Option<&StatusRequest>,
         patience: Duration,
     ) -> Result<Option<MemberAnswers>, Status> {
         if criteria.member.is_empty() {
             return Ok(None);
         }
-        let sessions = self.fleet.read().scope(criteria)?.sessions();
-        Ok(ask_member(sessions, &criteria.member, patience).await)
+        let query = |brief| MemberQuery {
+            namespace: criteria.member.clone(),
+            brief,
+        };
+        let mut sessions = self.fleet.read().scope(criteria)?.sessions();
+        let mut answers = MemberAnswers::new();
+        if let Some(page) = page.filter(|_| sessions.len() > FEW_CLUSTERS) {
+            answers = ask_member(sessions.clone(), query(true), patience).await;
+            let index = self.fleet.read();
+            let scope = index.scope(criteria)?.with_answers(Some(&answers));
+            let rows = scope.status(page)?.results.into_iter();
+            let rows = rows.filter(|row| row.report.is_some());
+            let shown: HashSet<String> = rows.map(|row| row.cluster).collect();
+            sessions.retain(|session| shown.contains(&*session.cluster));
+        }
+        answers.extend(ask_member(sessions, query(false), patience).await);
+        Ok(Some(answers))
     }
 
     async fn ask(&self, name: &str, question: Question) -> Result<answer::Result, Status> {
@@ -206,13 +221,14 @@ impl Core {
             (self.store.is_ahead(), self.store.invalid_policies())
         };
         let start = Instant::now();
-        let answers = self.member_answers(criteria, patience).await?;
-        let index = self.fleet.read();
-        let scope = index.scope(criteria)?.with_answers(answers.as_ref());
-        let status = scope.status(&StatusRequest {
+        let page = StatusRequest {
             violations: true,
             ..StatusRequest::default()
-        })?;
+        };
+        let answers = self.member_answers(criteria, Some(&page), patience).await?;
+        let index = self.fleet.read();
+        let scope = index.scope(criteria)?.with_answers(answers.as_ref());
+        let status = scope.status(&page)?;
         let worst = status.totals.unwrap_or_default().state();
         let unplaced = status
             .unplaced

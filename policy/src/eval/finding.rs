@@ -1,6 +1,6 @@
 //! The verdict on one object.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, ops::Deref, sync::Arc};
 
 use super::{Resource, message::sentence};
 
@@ -97,8 +97,20 @@ impl Outcome {
 }
 
 /// Ordered as a message lists them: by template, worst state first, then by outcome and name.
+/// Shared, since a unit, a tally and its index each keep it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Finding {
+pub struct Finding(Arc<Parts>);
+
+impl Deref for Finding {
+    type Target = Parts;
+
+    fn deref(&self) -> &Parts {
+        &self.0
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Parts {
     template: u32,
     state: std::cmp::Reverse<State>,
     pub(super) outcome: Outcome,
@@ -129,7 +141,7 @@ impl Finding {
         name: &Arc<str>,
         outcome: Outcome,
     ) -> Self {
-        Self {
+        Self(Arc::new(Parts {
             template,
             state: std::cmp::Reverse(outcome.state()),
             outcome,
@@ -138,35 +150,37 @@ impl Finding {
             resource: resource.clone(),
             sensitive: false,
             detail: None,
-        }
+        }))
+    }
+
+    pub(super) fn edit(&mut self) -> &mut Parts {
+        Arc::make_mut(&mut self.0)
     }
 
     /// Sorts ahead of every finding of this template.
     pub(super) fn first_of(template: u32) -> Self {
-        let finding = Self::new(
+        let mut finding = Self::new(
             template,
             &Arc::default(),
             &Arc::default(),
             &Arc::default(),
             Outcome::Matches,
         );
-        Self {
-            state: std::cmp::Reverse(State::NonCompliant),
-            ..finding
-        }
+        finding.edit().state = std::cmp::Reverse(State::NonCompliant);
+        finding
     }
 
     /// The same object, with a verdict in words of its own.
     pub(super) fn saying(mut self, state: State, reason: &'static str, message: String) -> Self {
-        self.state = std::cmp::Reverse(state);
-        self.outcome = Outcome::Other;
-        let detail = Arc::make_mut(self.detail.get_or_insert_default());
+        let parts = self.edit();
+        (parts.state, parts.outcome) = (std::cmp::Reverse(state), Outcome::Other);
+        let detail = Arc::make_mut(parts.detail.get_or_insert_default());
         (detail.reason, detail.message) = (reason, truncated(message, MAX_TEXT_BYTES));
         self
     }
 
     pub(super) fn with_diff(mut self, diff: String, for_log: bool) -> Self {
-        let detail = Arc::make_mut(self.detail.get_or_insert_default());
+        let detail = Arc::make_mut(self.edit().detail.get_or_insert_default());
         (detail.diff, detail.diff_is_for_log) = (truncated(diff, 2 * MAX_TEXT_BYTES), for_log);
         self
     }

@@ -1,6 +1,6 @@
 //! The messages of templates and policies, in OCM's words.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use serde_json::{Value, json};
@@ -44,22 +44,14 @@ pub(super) fn sentence(
     format!("{plural}{names} {}{namespaces}", outcome.words()[2])
 }
 
-/// Names that share their namespaces share a sentence.
+/// Names that share their namespaces share a sentence. The findings are in order.
 fn sentences(findings: &[&Finding]) -> Vec<String> {
-    let mut namespaces_of: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
-    for finding in findings {
-        namespaces_of
-            .entry(finding.name())
-            .or_default()
-            .insert(finding.namespace());
-    }
     let mut groups: BTreeMap<_, Vec<&str>> = BTreeMap::new();
-    for (name, namespaces) in namespaces_of {
-        let key = (
-            namespaces.len(),
-            Vec::from_iter(namespaces),
-            name.is_empty(),
-        );
+    for namesakes in findings.chunk_by(|a, b| a.name() == b.name()) {
+        let name = namesakes[0].name();
+        let namespaces = namesakes.iter().map(|finding| finding.namespace());
+        let namespaces: Vec<&str> = namespaces.dedup().collect();
+        let key = (namespaces.len(), namespaces, name.is_empty());
         groups.entry(key).or_default().push(name);
     }
     let (plural, outcome) = (&findings[0].resource.plural, findings[0].outcome);
@@ -67,6 +59,24 @@ fn sentences(findings: &[&Finding]) -> Vec<String> {
         .iter()
         .map(|((_, namespaces, _), names)| sentence(plural, names, outcome, namespaces))
         .collect()
+}
+
+/// Takes findings until one name's namespaces alone would fill a message.
+fn enough_to_fill<'a>(all: &mut impl Iterator<Item = &'a Finding>) -> Vec<&'a Finding> {
+    let (mut taken, mut bytes) = (Vec::<&Finding>::new(), 0);
+    while taken.len() < MAX_FINDINGS_TOLD
+        && bytes <= MAX_MESSAGE_BYTES
+        && let Some(next) = all.next()
+    {
+        bytes = match taken.last() {
+            Some(last) if next.outcome < Outcome::Other && last.name() == next.name() => {
+                bytes + next.namespace().len() + ", ".len()
+            }
+            _ => 0,
+        };
+        taken.push(next);
+    }
+    taken
 }
 
 fn condition_type(state: State) -> &'static str {
@@ -151,7 +161,7 @@ impl Tally {
             finding.state() == first.state()
                 && (finding.outcome < Outcome::Skipped || *finding == first)
         });
-        let findings: Vec<_> = told.by_ref().take(MAX_FINDINGS_TOLD).collect();
+        let findings = enough_to_fill(&mut told);
         let (mut reasons, mut parts) = (Vec::new(), Vec::new());
         for group in findings.chunk_by(|a, b| a.outcome == b.outcome) {
             if group[0].outcome < Outcome::Other {

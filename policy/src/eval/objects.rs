@@ -170,7 +170,7 @@ impl Expander<'_> {
             .chain(fitting.is_empty().then_some(""));
         self.out.findings.extend(names.map(|name| {
             let mut finding = site.finding(namespace, name, outcome);
-            finding.sensitive = definition.sensitive;
+            finding.edit().sensitive = definition.sensitive;
             finding
         }));
         Ok(())

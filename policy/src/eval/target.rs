@@ -227,7 +227,7 @@ impl Target {
             &self.name,
             outcome,
         );
-        finding.sensitive = self.is_sensitive();
+        finding.edit().sensitive = self.is_sensitive();
         finding
     }
 

@@ -18,6 +18,7 @@ use crate::{Host, Rendered};
 /// Set to `"true"` on a policy whose hub render read a Secret.
 pub const SENSITIVE_ANNOTATION: &str = "muster.dev/sensitive";
 
+const LABELS: &str = "ManagedClusterLabels";
 const DISABLE_ANNOTATION: &str = "policy.open-cluster-management.io/disable-templates";
 
 #[derive(Clone, Copy, Debug)]
@@ -52,6 +53,11 @@ impl HubTemplate {
             document,
             runaway: Runaway::default(),
         }))
+    }
+
+    pub fn may_read_labels(&self) -> bool {
+        let program = &self.document.program;
+        program.passes_dot || program.root_fields.contains(LABELS)
     }
 
     /// The result is ready for an agent: its cluster stage will not run what was looked up here.
@@ -101,10 +107,7 @@ fn variables(context: &HubContext, env: &Env) -> Result<Traced, Limit> {
         && labels().all(|(key, value)| is_word(key) && is_word(value));
     let variables = [
         ("ManagedClusterName", Value::from(context.cluster_name)),
-        (
-            "ManagedClusterLabels",
-            Map::of(MapKind::Strings, labels()).into(),
-        ),
+        (LABELS, Map::of(MapKind::Strings, labels()).into()),
         (
             "PolicyMetadata",
             Value::from_json(context.policy_metadata, &env.budget)?,

@@ -67,6 +67,8 @@ pub(crate) struct Program {
     pub root_fields: HashSet<Box<str>>,
     /// Whether `.` or `$` appears at all.
     pub reads_dot: bool,
+    /// Whether either is used whole, so that `root_fields` may not be all that is read of it.
+    pub passes_dot: bool,
 }
 
 pub(crate) type Resolver<'a> = &'a dyn Fn(&str) -> Result<&'static Function, Fault>;

@@ -42,16 +42,20 @@ pub(super) fn parse(
         body,
         slots: scope.slots,
     };
-    let reads_dot = lexemes.iter().any(|lexeme| match &lexeme.token {
+    let is_dot = |token: &Token| match token {
         Token::Variable(name) => &**name == "$",
-        token => matches!(token, Token::Dot | Token::Field(_)),
-    });
+        token => matches!(token, Token::Dot),
+    };
+    let passes_dot = lexemes.iter().any(|lexeme| is_dot(&lexeme.token));
+    let is_field = |token: &Token| matches!(token, Token::Field(_));
+    let reads_dot = passes_dot || lexemes.iter().any(|lexeme| is_field(&lexeme.token));
     Ok(Program {
         segments,
         main,
         definitions,
         root_fields,
         reads_dot,
+        passes_dot,
     })
 }
 

@@ -233,6 +233,7 @@ async fn a_members_status_counts_only_once_the_agent_has_every_policy() {
             assert_eq!(
                 query.question,
                 Some(Question::Member(v1::MemberQuery {
+                    brief: false,
                     namespace: "shop".into()
                 }))
             );

@@ -79,6 +79,10 @@ async fn a_clock_or_random_function_is_not_rendered_again_by_our_own_write() {
     for (name, _) in names {
         hub.wait_for("east", name, State::Compliant).await;
     }
+    hub.muster(&["cluster", "label", "east", "unread=true"])
+        .run()
+        .await
+        .ok();
     let creates = names.map(|(name, _)| format!("create configmaps team-a/{name}"));
     hub.assert_writes(&east, &audit, &creates.each_ref().map(String::as_str))
         .await;

@@ -83,9 +83,20 @@ fn finding(policy: &str, state: State, namespace: String) -> v1::Finding {
     }
 }
 
-fn result(policy: &str, hash: &str, state: State, among: Range<usize>) -> v1::PolicyResult {
+fn brief_result(policy: &str, hash: &str, state: State, objects: usize) -> v1::PolicyResult {
     let mut counts = v1::Counts::default();
-    counts.add_many(state, among.len() as u32);
+    counts.add_many(state, objects as u32);
+    v1::PolicyResult {
+        policy: policy.into(),
+        hash: hash.into(),
+        state: state.into(),
+        counts: Some(counts),
+        ..Default::default()
+    }
+}
+
+fn result(policy: &str, hash: &str, state: State, among: Range<usize>) -> v1::PolicyResult {
+    let brief = brief_result(policy, hash, state, among.len());
     let shown = if state == State::Compliant {
         0
     } else {
@@ -95,10 +106,6 @@ fn result(policy: &str, hash: &str, state: State, among: Range<usize>) -> v1::Po
     let summary = message(policy, state, &format!("namespaces: {}", list.join(", ")));
     let message = format!("{state}; notification - {summary}");
     v1::PolicyResult {
-        policy: policy.into(),
-        hash: hash.into(),
-        state: state.into(),
-        counts: Some(counts),
         violations: (list.into_iter().take(shown))
             .map(|namespace| finding(policy, state, namespace))
             .collect(),
@@ -110,7 +117,7 @@ fn result(policy: &str, hash: &str, state: State, among: Range<usize>) -> v1::Po
         message,
         selection: SELECTION.into(),
         phase: v1::Phase::Active.into(),
-        ..Default::default()
+        ..brief
     }
 }
 
@@ -265,7 +272,7 @@ impl SimulatedCluster {
     pub fn answer(&self, query: v1::Query) -> v1::Answer {
         let result = query.question.map(|question| match question {
             Question::Findings(query) => Reply::Findings(self.findings(&query)),
-            Question::Member(query) => Reply::Member(self.member(&query.namespace)),
+            Question::Member(query) => Reply::Member(self.member(&query)),
             Question::Explain(query) => Reply::Explain(self.explain(&query.namespace)),
             Question::Plan(query) => Reply::Plan(self.plan(&query)),
         });
@@ -304,14 +311,18 @@ impl SimulatedCluster {
         }
     }
 
-    fn member(&self, namespace: &str) -> v1::MemberAnswer {
+    fn member(&self, query: &v1::MemberQuery) -> v1::MemberAnswer {
+        let namespace = &query.namespace;
         let mut answer = v1::MemberAnswer {
             revision: self.revision,
             ..Default::default()
         };
-        match namespaces(0..self.namespaces).position(|name| name == namespace) {
+        match namespaces(0..self.namespaces).position(|name| name == *namespace) {
             Some(index) => {
-                let within = |(policy, hash, state)| result(policy, hash, state, index..index + 1);
+                let within = |(policy, hash, state)| match query.brief {
+                    true => brief_result(policy, hash, state, 1),
+                    false => result(policy, hash, state, index..index + 1),
+                };
                 answer.policies = self.policies().map(within).collect();
             }
             None => answer.unknown = format!("the cluster has no namespace {namespace}"),

@@ -22,6 +22,7 @@ use tokio::{
 use super::{
     cache::Filter,
     object::{Metadata, ObjectId, Spot},
+    window::Window,
 };
 use crate::engine::EngineMetrics;
 
@@ -35,6 +36,10 @@ const REQUEST_DEADLINE: Duration = Duration::from_secs(35);
 const WATCH_OPENING: Duration = Duration::from_secs(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const ATTEMPTS_WHEN_THROTTLED: usize = 4;
+/// A kind may be all large Secrets, so each page is sized by the last to hold about this much.
+const PAGE_BYTES: usize = 512 << 10;
+const FIRST_PAGE: usize = 20;
+const LONGEST_PAGE: usize = 500;
 const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
     .remove(b'.')
@@ -151,7 +156,7 @@ pub struct Api {
     pub metrics: EngineMetrics,
     /// A 429 pauses every request to this target.
     paused_until: Mutex<Instant>,
-    fastest_write: Mutex<Option<Duration>>,
+    window: Mutex<Window>,
 }
 
 impl Api {
@@ -160,7 +165,7 @@ impl Api {
             client,
             metrics,
             paused_until: Mutex::new(Instant::now()),
-            fastest_write: Mutex::default(),
+            window: Mutex::default(),
         }
     }
 
@@ -169,9 +174,8 @@ impl Api {
         self.client.borrow().clone()
     }
 
-    /// How far away the server is, as opposed to how busy.
-    pub fn fastest_write(&self) -> Option<Duration> {
-        *self.fastest_write.lock()
+    pub fn bulk_at_once(&self) -> usize {
+        self.window.lock().size()
     }
 
     pub async fn get(&self, id: &ObjectId) -> Result<Option<Value>, Failure> {
@@ -224,11 +228,15 @@ impl Api {
         detail: Detail,
         mut each: impl FnMut(Value),
     ) -> Result<String, Failure> {
-        // An unfiltered kind may be all large Secrets, which must pass in small pages.
-        let limit = if filter.is_narrow() { "250" } else { "100" };
+        let mut items = if filter.is_narrow() {
+            LONGEST_PAGE
+        } else {
+            FIRST_PAGE
+        };
         let mut token = String::new();
         loop {
-            let extra = [("limit", limit), ("continue", &token)];
+            let limit = items.to_string();
+            let extra = [("limit", &*limit), ("continue", &token)];
             let mut request = request(Method::GET, query(resource, filter, &extra), Vec::new())?;
             if detail == Detail::MetadataOnly {
                 let accept = header::HeaderValue::from_static(METADATA_ONLY);
@@ -239,6 +247,7 @@ impl Api {
             for item in page.items.into_iter().flatten() {
                 each(serde_json::from_str(item.get())?);
             }
+            items = (items * PAGE_BYTES / reply.len()).clamp(FIRST_PAGE, LONGEST_PAGE);
             token = page.metadata.r#continue;
             if token.is_empty() {
                 return Ok(page.metadata.resource_version);
@@ -283,10 +292,7 @@ impl Api {
         let started = Instant::now();
         let request = request(method, uri, serde_json::to_vec(body)?)?;
         let reply = self.send(verb, request).await?;
-        let took = started.elapsed();
-        let mut fastest = self.fastest_write.lock();
-        *fastest = Some(fastest.map_or(took, |before| before.min(took)));
-        drop(fastest);
+        self.window.lock().observe(started.elapsed());
         Ok(serde_json::from_slice(&reply)?)
     }
 

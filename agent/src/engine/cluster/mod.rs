@@ -9,6 +9,7 @@ pub mod namespaces;
 pub mod object;
 pub mod shelf;
 pub mod watch;
+mod window;
 
 use std::sync::Arc;
 

@@ -258,6 +258,7 @@ impl Shelf {
             object,
         } = arrival;
         let keep = presence == Presence::Present && self.wants(id, spot, labels);
+        let key = self.as_read(spot);
         let Some(feed) = self.feeds.get_mut(&id) else {
             return Vec::new();
         };
@@ -268,10 +269,19 @@ impl Shelf {
             return Vec::new();
         }
         match keep {
-            true => feed.objects.insert(spot.clone(), object.clone()),
+            true => feed.objects.insert(key, object.clone()),
             false => feed.objects.remove(spot),
         };
         self.readers_of(id, spot)
+    }
+
+    /// An equal spot that shares its text with a reader's, if there is one.
+    fn as_read(&self, spot: &Spot) -> Spot {
+        let from = (spot.clone(), Reader::Facts);
+        let interests = self.around(spot);
+        let next = interests.filter_map(|(_, interest)| interest.readers.range(&from..).next());
+        let same = next.map(|(read, _)| read).find(|read| *read == spot);
+        same.unwrap_or(spot).clone()
     }
 
     /// The interests whose spot includes this one, the narrowest first.

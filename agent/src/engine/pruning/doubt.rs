@@ -8,8 +8,11 @@ use muster_proto::v1;
 use crate::engine::{
     cluster::{
         Blind,
+        catalog::KindName,
         object::{Name, ObjectId, group_kind},
     },
+    orders::{Orders, Terms},
+    selection::Selection,
     state::{State, policy::Policy},
 };
 
@@ -34,7 +37,73 @@ impl From<Blind> for Fate {
     }
 }
 
+/// A policy as it runs, or as a plan supposes it.
+#[derive(Clone, Copy)]
+pub struct Outlook<'a> {
+    pub name: &'a Name,
+    pub terms: &'a Terms,
+    pub selection: Option<&'a Selection>,
+    pub unmet: Option<&'a str>,
+    pub kinds_read: &'a BTreeSet<KindName>,
+    pub units: &'a dyn Progress,
+}
+
+/// How far a policy's units have come in saying what they want.
+pub trait Progress {
+    fn is_working(&self, unit: &Unit) -> bool;
+    fn is_incomplete(&self, unit: &Unit) -> bool;
+}
+
+impl Progress for Policy {
+    fn is_working(&self, unit: &Unit) -> bool {
+        self.unsettled.contains(unit) || self.owed.contains(unit)
+    }
+
+    fn is_incomplete(&self, unit: &Unit) -> bool {
+        self.units.get(unit).is_some_and(|unit| !unit.complete)
+    }
+}
+
+impl Outlook<'_> {
+    fn own_doubt(&self, orders: &Orders, id: &ObjectId) -> Option<Fate> {
+        let excuse = orders.waivers_for(self.name).excuse(id.home());
+        let problem = || Some(self.terms.problem.clone()?.1);
+        let unmet = || Some(format!("it is waiting for {}", self.unmet?));
+        match excuse.or_else(problem).or_else(unmet) {
+            Some(why) => Some(Fate::Doubt(why)),
+            None => self.gap(id, true),
+        }
+    }
+
+    /// Why its known wants may not be all of them, where this object is.
+    fn gap(&self, id: &ObjectId, incomplete_counts: bool) -> Option<Fate> {
+        if let Some(selection) = self.selection {
+            let doubt = selection.blind.clone().map(Fate::from);
+            if let Some(fate) = doubt.or_else(|| selection.doubt().map(Fate::Doubt)) {
+                return Some(fate);
+            }
+        }
+        let units = [Unit::Policy, Unit::Namespace(id.spot.namespace.clone())];
+        if units.iter().any(|unit| self.units.is_working(unit)) {
+            return Some(Fate::Wait);
+        }
+        (incomplete_counts && units.iter().any(|unit| self.units.is_incomplete(unit)))
+            .then(|| Fate::Doubt("some of its templates could not be evaluated".into()))
+    }
+}
+
 impl State {
+    pub fn outlook<'a>(&'a self, name: &'a Name, policy: &'a Policy) -> Outlook<'a> {
+        Outlook {
+            name,
+            terms: &policy.terms,
+            selection: self.selection_of(policy),
+            unmet: policy.unmet.as_deref(),
+            kinds_read: &policy.kinds_read,
+            units: policy,
+        }
+    }
+
     pub fn fate(&self, owner: &Name, id: &ObjectId) -> Fate {
         let Some(policy) = self.policies.get(owner).filter(|p| p.terms.prunes()) else {
             return Fate::Wait;
@@ -42,6 +111,27 @@ impl State {
         if self.standby || !self.ledger.is_loose(owner, id) {
             return Fate::Wait;
         }
+        let everyone = self.policies.iter();
+        let everyone = everyone.map(|(name, other)| self.outlook(name, other));
+        let heir = self.ledger.declarers(id).min();
+        self.fate_among(
+            &self.orders,
+            self.outlook(owner, policy),
+            everyone,
+            heir,
+            id,
+        )
+    }
+
+    /// For an object that its owner does not want. `heir` is the first policy that declares it.
+    pub fn fate_among<'a>(
+        &self,
+        orders: &Orders,
+        owner: Outlook,
+        everyone: impl Iterator<Item = Outlook<'a>>,
+        heir: Option<&Name>,
+        id: &ObjectId,
+    ) -> Fate {
         let namespace = &id.spot.namespace;
         match self.namespaces.known() {
             _ if namespace.is_empty() => {}
@@ -49,18 +139,18 @@ impl State {
             Ok(()) => return Fate::Forget,
             Err(blind) => return blind.into(),
         }
-        if let Some(fate) = self.own_doubt(owner, policy, id) {
+        if let Some(fate) = owner.own_doubt(orders, id) {
             return fate;
         }
-        if let Some(heir) = self.ledger.declarers(id).min() {
+        if let Some(heir) = heir {
             return Fate::PassTo(heir.clone());
         }
         let was_created = self.ledger.owner(id).is_some_and(|mark| mark.created);
-        if !was_created && policy.terms.prune() != Prune::All {
+        if !was_created && owner.terms.prune() != Prune::All {
             return Fate::Forget;
         }
-        let others = self.policies.iter().filter(|(other, _)| *other != owner);
-        let mut doubts = others.filter_map(|(name, other)| self.doubt_from(name, other, id));
+        let others = everyone.filter(|other| other.name != owner.name);
+        let mut doubts = others.filter_map(|other| self.doubt_from(other, id));
         doubts.next().unwrap_or(Fate::Delete)
     }
 
@@ -116,17 +206,8 @@ impl State {
         self.ledger.declarers(id).find(enforces).cloned()
     }
 
-    fn own_doubt(&self, name: &Name, policy: &Policy, id: &ObjectId) -> Option<Fate> {
-        let excuse = self.orders.waivers_for(name).excuse(id.home());
-        let problem = || Some(policy.terms.problem.clone()?.1);
-        let unmet = || Some(format!("it is waiting for {}", policy.unmet.as_ref()?));
-        match excuse.or_else(problem).or_else(unmet) {
-            Some(why) => Some(Fate::Doubt(why)),
-            None => self.gap_in(policy, id, true),
-        }
-    }
-
-    fn doubt_from(&self, name: &Name, other: &Policy, id: &ObjectId) -> Option<Fate> {
+    fn doubt_from(&self, other: Outlook, id: &ObjectId) -> Option<Fate> {
+        let name = other.name;
         let may_want = || {
             Fate::Doubt(format!(
                 "policy {name} cannot be evaluated and may want them"
@@ -153,29 +234,9 @@ impl State {
         let hides_names = spec.is_templated()
             || kinds
                 .any(|(version, kind)| !matches!(self.catalog.peek(version, kind), Ok(Some(_))));
-        match self.gap_in(other, id, hides_names)? {
+        match other.gap(id, hides_names)? {
             Fate::Wait => Some(Fate::Wait),
             _ => spec.enforces().then(may_want),
         }
-    }
-
-    /// Why the policy's known wants may not be all of them, where this object is.
-    fn gap_in(&self, policy: &Policy, id: &ObjectId, incomplete_counts: bool) -> Option<Fate> {
-        if let Some(selection) = self.selection_of(policy) {
-            let doubt = selection.blind.clone().map(Fate::from);
-            if let Some(fate) = doubt.or_else(|| selection.doubt().map(Fate::Doubt)) {
-                return Some(fate);
-            }
-        }
-        let units = [Unit::Policy, Unit::Namespace(id.spot.namespace.clone())];
-        if units
-            .iter()
-            .any(|unit| policy.unsettled.contains(unit) || policy.owed.contains(unit))
-        {
-            return Some(Fate::Wait);
-        }
-        let mut units = units.iter().filter_map(|unit| policy.units.get(unit));
-        (incomplete_counts && units.any(|unit| !unit.complete))
-            .then(|| Fate::Doubt("some of its templates could not be evaluated".into()))
     }
 }

@@ -15,6 +15,7 @@ use crate::engine::{
         Blind,
         object::{Name, ObjectId},
     },
+    selection::Selection,
     state::{Alarm, State},
 };
 
@@ -94,6 +95,20 @@ impl Pruning {
     pub fn is_finished(&self) -> bool {
         self.is_clean
     }
+}
+
+/// Reasons to hold deletions that lie in what caused them, whatever their number.
+pub fn suspect_causes<'a>(
+    doomed: &BTreeSet<ObjectId>,
+    vanished: impl Fn(&Unit) -> Option<&'a String>,
+    reselection: Option<&Selection>,
+) -> Vec<String> {
+    let homes = doomed.iter().map(|object| object.spot.namespace.clone());
+    let mut units = std::iter::once(Unit::Policy).chain(homes.map(Unit::Namespace));
+    let gone = units.find_map(|unit| vanished(&unit));
+    let gone = gone.map(|object| format!("a template reads {object}, which is gone"));
+    let mistyped = reselection.and_then(Selection::mistyped);
+    gone.into_iter().chain(mistyped).collect()
 }
 
 #[derive(Default)]
@@ -228,21 +243,12 @@ impl State {
     fn release_or_hold(&mut self, id: &Name, doomed: BTreeSet<ObjectId>) -> Option<Held> {
         let policy = &self.policies[id];
         let (pruning, terms) = (&policy.pruning, policy.terms.clone());
-        let mut reasons = Vec::new();
-        let mut units = doomed
-            .iter()
-            .map(|object| Unit::Namespace(object.spot.namespace.clone()));
-        let vanished = pruning.vanished.get(&Unit::Policy).or_else(|| {
-            units.find_map(|unit| {
-                pruning
-                    .vanished
-                    .get(&unit)
-                    .filter(|_| policy.units.contains_key(&unit))
-            })
-        });
-        reasons.extend(vanished.map(|object| format!("a template reads {object}, which is gone")));
-        let selection = self.selection_of(policy).filter(|_| pruning.reselected);
-        reasons.extend(selection.and_then(|selection| selection.mistyped()));
+        let vanished = |unit: &Unit| {
+            let object = pruning.vanished.get(unit);
+            object.filter(|_| policy.units.contains_key(unit))
+        };
+        let reselection = self.selection_of(policy).filter(|_| pruning.reselected);
+        let reasons = suspect_causes(&doomed, vanished, reselection);
 
         let awaits_hub = pruning.awaits_hub;
         let owned = self

@@ -26,9 +26,7 @@ pub async fn answer(
     Ok(
         match question.ok_or("this agent does not know the question")? {
             Question::Findings(query) => answer::Result::Findings(shared.lock().findings(&query)?),
-            Question::Member(query) => {
-                answer::Result::Member(member(shared, query.namespace.into()).await)
-            }
+            Question::Member(query) => answer::Result::Member(member(shared, query).await),
             Question::Explain(query) => answer::Result::Explain(v1::ExplainAnswer {
                 explanations: shared.lock().explain(&query),
             }),
@@ -37,7 +35,8 @@ pub async fn answer(
     )
 }
 
-async fn member(shared: &Shared, name: Name) -> v1::MemberAnswer {
+async fn member(shared: &Shared, query: v1::MemberQuery) -> v1::MemberAnswer {
+    let name = Name::from(query.namespace);
     let deadline = Instant::now() + MEMBER_PATIENCE;
     loop {
         let progress = shared.signals.progress.notified();
@@ -47,7 +46,7 @@ async fn member(shared: &Shared, name: Name) -> v1::MemberAnswer {
             .values()
             .any(|policy| policy.is_working_on(&name));
         if !is_busy || timeout_at(deadline, progress).await.is_err() {
-            return shared.lock().member(&name);
+            return shared.lock().member(&name, query.brief);
         }
     }
 }
@@ -121,7 +120,7 @@ impl State {
         Ok(answer)
     }
 
-    fn member(&self, name: &Name) -> v1::MemberAnswer {
+    fn member(&self, name: &Name, brief: bool) -> v1::MemberAnswer {
         let mut answer = v1::MemberAnswer {
             revision: self.revision,
             ..v1::MemberAnswer::default()
@@ -132,7 +131,7 @@ impl State {
             (_, Some(_)) => {
                 let policies = self.policies.iter();
                 let results =
-                    policies.filter_map(|(id, policy)| self.result_within(id, policy, name));
+                    policies.filter_map(|(id, policy)| self.result_within(id, policy, name, brief));
                 answer.policies = results.collect();
             }
         }
@@ -140,7 +139,13 @@ impl State {
     }
 
     /// `None` if the policy does not reach the namespace.
-    fn result_within(&self, id: &Name, policy: &Policy, name: &Name) -> Option<v1::PolicyResult> {
+    fn result_within(
+        &self,
+        id: &Name,
+        policy: &Policy,
+        name: &Name,
+        brief: bool,
+    ) -> Option<v1::PolicyResult> {
         let selection = self.selection_of(policy);
         let may_select = selection.is_some_and(|s| s.blind.is_some() || s.members.contains(name));
         // What failed for the policy as a whole failed for each of its namespaces.
@@ -170,16 +175,19 @@ impl State {
                 None => (v1::State::Compliant, "nothing to check here".into()),
             }
         });
-        Some(v1::PolicyResult {
+        let mut result = v1::PolicyResult {
             policy: id.to_string(),
             hash: policy.terms.hash.clone(),
             state: state.into(),
-            message: results::clip(format!("{state}; {why}")),
             counts: Some(counts),
-            violations: results::violations(id, findings.into_iter()),
-            selection: policy.selection.clone().unwrap_or_default(),
-            phase: v1::Phase::Active.into(),
             ..v1::PolicyResult::default()
-        })
+        };
+        if !brief {
+            result.message = results::clip(format!("{state}; {why}"));
+            result.violations = results::violations(id, findings.into_iter());
+            result.selection = policy.selection.clone().unwrap_or_default();
+            result.phase = v1::Phase::Active.into();
+        }
+        Some(result)
     }
 }

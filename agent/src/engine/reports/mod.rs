@@ -3,6 +3,7 @@
 pub mod answers;
 mod explain;
 pub mod facts;
+mod future;
 pub mod inspect;
 pub mod journal;
 mod plan;

@@ -6,18 +6,18 @@ use std::{
     time::Duration,
 };
 
-use muster_policy::eval::{self, Finding, Prune, Tally, Target, Unit, Write};
+use muster_policy::eval::{self, Finding, Target, Write};
 use muster_proto::v1::{self, Action};
 
 use super::{
+    future::{self, Future},
     probe::{Probe, Trial},
     results::clip,
 };
 use crate::engine::{
     cluster::object::{Name, Object, ObjectId},
-    orders::{Orders, Terms},
+    orders::Orders,
     pruning::{errands, mark::Live},
-    selection::Selection,
     state::{Shared, State, wire_state},
     work::{
         decide::{Change, Decision},
@@ -62,19 +62,6 @@ impl Changes {
             });
         changes.collect()
     }
-}
-
-/// One policy as it would be.
-#[derive(Default)]
-struct Future {
-    terms: Option<Arc<Terms>>,
-    selection: Option<Arc<Selection>>,
-    unmet: Option<String>,
-    tally: Tally,
-    /// With whether each is declared by name.
-    wants: BTreeMap<ObjectId, bool>,
-    incomplete: BTreeSet<Unit>,
-    held: Vec<String>,
 }
 
 pub async fn plan(shared: &Arc<Shared>, query: v1::PlanQuery) -> Result<v1::ClusterPlan, String> {
@@ -191,8 +178,11 @@ impl Planner {
             for want in trial.wants {
                 *future.wants.entry(want.object).or_default() |= want.declared;
             }
+            future.kinds_read.extend(trial.kinds_read);
             if !trial.complete {
                 future.incomplete.insert(trial.unit.clone());
+            } else if !trial.missing.is_empty() {
+                future.missing.insert(trial.unit.clone(), trial.missing);
             }
             if future.unmet.is_some() {
                 return;
@@ -225,69 +215,18 @@ impl Planner {
     }
 
     fn foresee_pruning(&mut self, id: &Name) {
-        let future = &self.futures[id];
-        let Some(terms) = future.terms.clone().filter(|terms| terms.prunes()) else {
-            return;
-        };
-        let in_doubt = terms.problem.is_some()
-            || future.unmet.is_some()
-            || future.incomplete.contains(&Unit::Policy)
-            || future
-                .selection
-                .as_ref()
-                .is_some_and(|s| s.doubt().is_some());
-        if in_doubt {
-            return;
-        }
         let state = self.probe.shared.lock();
-        let waivers = self.orders.waivers_for(id);
-        let mut doomed = BTreeSet::new();
-        for (object, mark) in state
-            .ledger
-            .owned(None)
-            .filter(|(_, mark)| mark.policy == *id)
-        {
-            let namespace = &object.spot.namespace;
-            let stays = future.wants.contains_key(&object)
-                || future
-                    .incomplete
-                    .contains(&Unit::Namespace(namespace.clone()))
-                || waivers.excuse(object.home()).is_some()
-                || !namespace.is_empty() && !state.namespaces.is_active(namespace);
-            if stays {
-                continue;
-            }
-            let has_heir = self
-                .futures
-                .values()
-                .any(|other| other.wants.get(&object) == Some(&true))
-                || state
-                    .ledger
-                    .declarers(&object)
-                    .any(|other| !self.futures.contains_key(other));
-            if has_heir {
-                self.changes
-                    .add(id, Action::Update, &object, MARK_ONLY.into());
-            } else if mark.created || terms.prune() == Prune::All {
-                self.changes.add(id, Action::Delete, &object, String::new());
-                doomed.insert(object);
-            }
+        let prunes = future::prunes(&state, &self.orders, &self.futures, id);
+        drop(state);
+        for object in &prunes.passed_on {
+            let diff = MARK_ONLY.into();
+            self.changes.add(id, Action::Update, object, diff);
         }
-        let is_confirmed = terms.withdrawal.as_ref().is_some_and(|w| w.confirmed);
-        if doomed.is_empty() || is_confirmed {
-            return;
+        for object in &prunes.doomed {
+            self.changes.add(id, Action::Delete, object, String::new());
         }
-        let mut held = state.guard.reasons(id, &doomed, state.ledger.owned_by(id));
-        let before = state
-            .policies
-            .get(id)
-            .and_then(|policy| policy.selection.as_ref());
-        let reselected = future
-            .selection
-            .iter()
-            .find(|new| before.is_some_and(|old| *old != new.id));
-        held.extend(reselected.and_then(|selection| selection.mistyped()));
-        self.futures.entry(id.clone()).or_default().held = held;
+        let future = self.futures.entry(id.clone()).or_default();
+        (future.held, future.doubt) = (prunes.held, prunes.doubt);
     }
 }
 
@@ -334,7 +273,11 @@ fn summary(state: &State, id: &Name, future: &Future) -> v1::PlannedPolicy {
                 Some((wire_state(future.tally.state()), message))
             })
     });
-    let (after, message) = after.unwrap_or_default();
+    let (after, mut message) = after.unwrap_or_default();
+    if let Some(why) = &future.doubt {
+        let rest = (!message.is_empty()).then(|| format!("; {message}"));
+        message = format!("not pruning: {why}{}", rest.unwrap_or_default());
+    }
     let none = BTreeSet::new();
     let old = running
         .and_then(|policy| state.selection_of(policy))

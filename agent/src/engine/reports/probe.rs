@@ -11,6 +11,7 @@ use crate::engine::{
     cluster::{
         Blind,
         cache::{Filter, Read, Reader},
+        catalog::KindName,
         object::{Object, ObjectId},
     },
     orders::{Orders, Waivers},
@@ -40,6 +41,9 @@ pub struct Trial {
     pub unit: Unit,
     pub complete: bool,
     pub wants: Vec<Want>,
+    pub kinds_read: BTreeSet<KindName>,
+    /// Objects that its templates read by name and did not find.
+    pub missing: Vec<String>,
     /// Those that come with no decision.
     pub findings: Vec<Finding>,
     pub decisions: Vec<(Target, Option<Object>, Decision)>,
@@ -144,6 +148,8 @@ impl Probe {
         let mut trial = Trial {
             complete: expansion.complete,
             wants: job::wants(&expansion).collect(),
+            kinds_read: expanded.kinds_read,
+            missing: expansion.missing.iter().map(|m| m.object.clone()).collect(),
             findings: waivers.applied_to(&unit, &expansion.findings).collect(),
             decisions: Vec::new(),
             unit,

@@ -25,7 +25,8 @@ pub struct Policy {
     /// The first dependency that is not met. Until it is, the policy only says what it wants.
     pub unmet: Option<String>,
 
-    pub units: BTreeMap<Unit, UnitState>,
+    /// Boxed, as a tree that is filled in order leaves its nodes half empty.
+    pub units: BTreeMap<Unit, Box<UnitState>>,
     /// Queued, running, or waiting for a cache.
     pub unsettled: BTreeSet<Unit>,
     /// Until these have run, the policy has no verdict.

@@ -215,7 +215,7 @@ impl State {
     }
 
     pub fn unit_mut(&mut self, id: &UnitId) -> Option<&mut super::policy::UnitState> {
-        self.policies.get_mut(&id.policy)?.units.get_mut(&id.unit)
+        Some(self.policies.get_mut(&id.policy)?.units.get_mut(&id.unit)?)
     }
 
     pub fn next_alarm(&self) -> Option<Instant> {

@@ -1,6 +1,6 @@
 //! The one task that starts all others. Dropping it stops them.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use tokio::{
     task::JoinSet,
@@ -14,10 +14,6 @@ use crate::engine::{
     pruning::errands,
     state::Shared,
 };
-
-/// More than this gains little from a nearby server, and makes urgent work wait behind it.
-const LEAST_BULK_AT_ONCE: usize = 4;
-const MOST_BULK_AT_ONCE: usize = 32;
 
 pub async fn run(shared: Arc<Shared>) {
     let mut tasks = JoinSet::new();
@@ -41,7 +37,7 @@ pub async fn run(shared: Arc<Shared>) {
 
 /// Gives the time at which to look again, unless called sooner.
 fn start_what_is_due(shared: &Arc<Shared>, tasks: &mut JoinSet<()>) -> Option<Instant> {
-    let (now, bulk_at_once) = (Instant::now(), bulk_at_once(shared.api.fastest_write()));
+    let (now, bulk_at_once) = (Instant::now(), shared.api.bulk_at_once());
     let mut state = shared.lock();
     let review = state.ring_alarms(now);
     state.record_verdicts();
@@ -60,11 +56,4 @@ fn start_what_is_due(shared: &Arc<Shared>, tasks: &mut JoinSet<()>) -> Option<In
     }
     let room_opens = state.queue.has_waiting().then_some(now + SLOW);
     state.next_alarm().into_iter().chain(room_opens).min()
-}
-
-/// A distant server needs more in flight for the same rate: one for each millisecond away.
-fn bulk_at_once(fastest_write: Option<Duration>) -> usize {
-    let distance = fastest_write.unwrap_or_default().as_millis();
-    let distance = usize::try_from(distance).unwrap_or(usize::MAX);
-    distance.clamp(LEAST_BULK_AT_ONCE, MOST_BULK_AT_ONCE)
 }

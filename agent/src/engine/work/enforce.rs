@@ -274,9 +274,14 @@ impl Enforcer<'_> {
             (None, None) => return,
         };
         let arrival = Arrival::new(resource, value);
-        self.shared.lock().written(resource, &arrival, presence);
+        let mut state = self.shared.lock();
+        state.written(resource, &arrival, presence);
+        // If the watch brought it first, one copy will do.
+        let cached = state.cache.peek(resource, &arrival.spot);
+        drop(state);
         if presence == Presence::Present {
-            attempt.live = Some(arrival.object);
+            let same = cached.filter(|cached| *cached == arrival.object);
+            attempt.live = same.or(Some(arrival.object));
             attempt.pacing.succeeded();
         }
         if let Some(occasion) = attempt.occasion.take() {

@@ -81,6 +81,12 @@ struct Running {
     again: Option<Lane>,
 }
 
+impl Running {
+    fn is_slow(&self, now: Instant) -> bool {
+        now >= self.since + SLOW
+    }
+}
+
 #[derive(Default)]
 pub struct Queue {
     lines: [Line; 2],
@@ -130,9 +136,12 @@ impl Queue {
         if self.brisk(lane, now) >= limit {
             return None;
         }
+        let in_lane = || self.running.iter().filter(|(_, unit)| unit.lane == lane);
+        // When all are slow, the server is, and more requests would only cost connections.
+        let is_crowded = in_lane().count() >= 2 * limit;
         let has_room = |policy: &Name| {
-            let own = self.running.iter().filter(|(id, _)| id.policy == *policy);
-            own.filter(|(_, running)| running.lane == lane).count() < limit
+            let own = || in_lane().filter(|(id, _)| id.policy == *policy);
+            own().count() < limit && !(is_crowded && own().any(|(_, unit)| unit.is_slow(now)))
         };
         let id = std::iter::from_fn(|| self.lines[lane as usize].pop(has_room))
             .find(|id| self.waiting.get(id) == Some(&lane))?;
@@ -145,7 +154,7 @@ impl Queue {
 
     fn brisk(&self, lane: Lane, now: Instant) -> usize {
         let running = self.running.values();
-        let brisk = running.filter(|running| running.lane == lane && now < running.since + SLOW);
+        let brisk = running.filter(|running| running.lane == lane && !running.is_slow(now));
         brisk.count()
     }
 }
@@ -185,6 +194,16 @@ mod tests {
         assert!(queue.finish(&unit("a", 0)));
         assert_eq!(start_all(&mut queue, now).len(), 1);
         assert!(!queue.finish(&unit("a", 0)));
+    }
+
+    #[test]
+    fn a_server_that_is_slow_for_all_gets_one_unit_of_each_policy() {
+        let (mut queue, now) = (Queue::default(), Instant::now());
+        for policy in ["a", "b", "c", "d", "e"] {
+            (0..100).for_each(|n| queue.push(unit(policy, n), Lane::Bulk));
+        }
+        let started = (0..20).flat_map(|wait| start_all(&mut queue, now + SLOW * wait));
+        assert_eq!(started.count(), 5);
     }
 
     #[test]

@@ -16,6 +16,7 @@ use crate::engine::{
     cluster::{
         Blind,
         cache::{Filter, Reach, Read, Reader},
+        catalog::KindName,
         object::{Metadata, Name, Object, ObjectId, Spot},
     },
     pruning::mark::Live,
@@ -39,6 +40,8 @@ pub struct Expanded {
     pub expansion: Expansion,
     pub basis: Basis,
     pub reads: BTreeSet<Read>,
+    /// For a probe. A running policy notes its own as it asks.
+    pub kinds_read: BTreeSet<KindName>,
     /// Something was still loading. The onlooker is woken when it has.
     pub loading: bool,
 }
@@ -75,6 +78,7 @@ fn expand_here(
         unit,
         onlooker,
         reads: RefCell::default(),
+        kinds_read: RefCell::default(),
         loading: false.into(),
         shown: RefCell::default(),
     };
@@ -93,6 +97,7 @@ fn expand_here(
             .collect(),
         expansion,
         reads: view.reads.into_inner(),
+        kinds_read: view.kinds_read.into_inner(),
         loading: view.loading.get(),
     }
 }
@@ -133,6 +138,7 @@ struct View<'a> {
     unit: &'a Unit,
     onlooker: Onlooker,
     reads: RefCell<BTreeSet<Read>>,
+    kinds_read: RefCell<BTreeSet<KindName>>,
     loading: std::cell::Cell<bool>,
     shown: RefCell<Basis>,
 }
@@ -188,10 +194,13 @@ impl View<'_> {
 impl ClusterView for View<'_> {
     fn resource(&self, api_version: &str, kind: &str) -> Lookup<Arc<Resource>> {
         let mut state = self.shared.lock();
+        let name = (api_version.into(), kind.into());
         if let Onlooker::Policy(id) = &self.onlooker
             && let Some(policy) = state.policies.get_mut(id)
         {
-            policy.kinds_read.insert((api_version.into(), kind.into()));
+            policy.kinds_read.insert(name);
+        } else {
+            self.kinds_read.borrow_mut().insert(name);
         }
         let sight = state.catalog.ask(api_version, kind);
         if sight == Err(Blind::Loading) && state.catalog.awaits_refresh() {
