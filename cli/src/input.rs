@@ -12,6 +12,16 @@ use walkdir::{DirEntry, WalkDir};
 const MAX_FILE_MIB: u64 = 64;
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
+#[derive(clap::Args)]
+pub struct DocumentArgs {
+    /// Files, folders, or - for standard input
+    #[arg(short, long = "filename", value_name = "PATH", required = true, num_args = 1..)]
+    pub files: Vec<PathBuf>,
+    /// The namespace of documents that name none
+    #[arg(short, long, default_value = "default")]
+    pub namespace: String,
+}
+
 /// One file's content, and the name that errors call it by.
 pub struct Source {
     pub name: String,

@@ -48,6 +48,7 @@ pub struct Render<'a> {
     pub outside: Option<&'a dyn Host>,
     pub reads: RefCell<BTreeSet<Read>>,
     inputs: RefCell<DefaultHasher>,
+    absent: RefCell<BTreeSet<(String, String)>>,
 }
 
 impl<'a> Render<'a> {
@@ -60,6 +61,7 @@ impl<'a> Render<'a> {
             outside: None,
             reads: RefCell::default(),
             inputs: RefCell::default(),
+            absent: RefCell::default(),
         }
     }
 
@@ -85,6 +87,15 @@ impl<'a> Render<'a> {
     /// A digest of all that the template was shown and that can change under one policy.
     pub fn inputs(&self) -> u64 {
         self.inputs.borrow().finish()
+    }
+
+    /// What it read by name and did not find. In a `sensitive` render a name may come from a Secret.
+    pub fn missing(&self, sensitive: bool) -> Vec<String> {
+        let describe = |(kind, name): &(String, String)| match sensitive {
+            true => format!("a {kind} on the hub"),
+            false => format!("{kind} {name} on the hub"),
+        };
+        self.absent.borrow().iter().map(describe).collect()
     }
 
     fn shown(&self, input: &impl Hash) {
@@ -166,6 +177,9 @@ impl Host for Render<'_> {
         name: &str,
     ) -> Result<Option<Value>, HostError> {
         let object = self.object(api_version, kind, namespace, name);
+        if let Ok(None) = object {
+            self.absent.borrow_mut().insert((kind.into(), name.into()));
+        }
         object.inspect(|object| self.shown(object))
     }
 

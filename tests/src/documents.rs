@@ -83,6 +83,27 @@ pub fn namespace(name: &str, labels: &[(&str, &str)]) -> Value {
     json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}})
 }
 
+/// Namespace names, in order.
+pub fn teams(count: usize) -> Vec<String> {
+    (0..count).map(|n| format!("team-{n:04}")).collect()
+}
+
+pub const WIDGET_CRD: &str = "
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: widgets.example.com}
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {kind: Widget, plural: widgets}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
+";
+
 /// A ConfigMap without a namespace.
 pub fn config_map(name: &str, data: Value) -> Value {
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data})
@@ -111,4 +132,13 @@ pub fn policy(name: &str, spec: Value, musthave: impl Objects) -> Value {
         policy["spec"][field] = value.clone();
     }
     policy
+}
+
+/// Like [`policy`], with `object-templates-raw`.
+pub fn raw_policy(name: &str, mut spec: Value, entries: &str) -> Value {
+    spec["object-templates-raw"] = entries.into();
+    let mut raw = policy(name, spec, Vec::new());
+    let spec = raw["spec"].as_object_mut().expect("a spec");
+    spec.remove("object-templates");
+    raw
 }

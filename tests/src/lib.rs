@@ -41,7 +41,8 @@ mod wait;
 
 pub use call::Call;
 pub use documents::{
-    Objects, config_map, metadata, namespace, policy, repository_path, roll, yaml,
+    Objects, WIDGET_CRD, config_map, metadata, namespace, policy, raw_policy, repository_path,
+    roll, teams, yaml,
 };
 pub use fleet::{Cluster, fleet, fleet_with};
 pub use http::Method;

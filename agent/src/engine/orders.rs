@@ -34,6 +34,10 @@ pub struct Terms {
     document: bytes::Bytes,
     /// Why the newest version cannot run, and the verdict that goes with that.
     pub problem: Option<(v1::State, String)>,
+    /// A kind of policy that we do not run.
+    pub unsupported: bool,
+    /// What hub templates read by name and did not find.
+    missing: Vec<String>,
     pub dependencies: Vec<v1::Dependency>,
     pub ignore_pending: bool,
     pub withdrawal: Option<v1::Withdrawal>,
@@ -44,6 +48,8 @@ impl Terms {
         let mut terms = Self {
             dependencies: assignment.dependencies.clone(),
             ignore_pending: assignment.ignore_pending,
+            unsupported: assignment.unsupported,
+            missing: assignment.missing.clone(),
             ..Self::default()
         };
         if !assignment.problem.is_empty() {
@@ -67,6 +73,12 @@ impl Terms {
             }
         }
         terms
+    }
+
+    /// Something that hub templates miss now, and did not miss `before`.
+    pub fn newly_missing(&self, before: &Self) -> Option<&String> {
+        let mut missing = self.missing.iter();
+        missing.find(|object| !before.missing.contains(object))
     }
 
     /// What it deletes once it no longer wants it.

@@ -137,12 +137,25 @@ impl Holdings {
             (Some(Content::Assignment(new)), Some(Content::Assignment(last_good)))
                 if new.document.is_empty() =>
             {
-                new.document = last_good.document.clone();
+                new.document = match new.informs {
+                    true => informing(&last_good.document).unwrap_or_default(),
+                    false => last_good.document.clone(),
+                };
+                new.dependencies.clone_from(&last_good.dependencies);
+                new.ignore_pending = last_good.ignore_pending;
             }
             _ => {}
         }
         Ok(item)
     }
+}
+
+/// The same policy, set to inform.
+fn informing(document: &[u8]) -> Option<bytes::Bytes> {
+    let mut policy: serde_json::Value = serde_json::from_slice(document).ok()?;
+    let spec = policy.get_mut("spec")?.as_object_mut()?;
+    spec.insert("remediationAction".into(), "inform".into());
+    Some(policy.to_string().into())
 }
 
 #[cfg(test)]
@@ -162,6 +175,19 @@ mod tests {
                 })
             }),
         }
+    }
+
+    #[test]
+    fn the_last_good_version_keeps_its_dependencies() {
+        let mut gated = policy("a", "1", Some("{}"));
+        if let Some(Content::Assignment(assignment)) = &mut gated.content {
+            assignment.dependencies.push(Default::default());
+        }
+        let mut holdings = Holdings::default();
+        for item in [gated.clone(), policy("a", "2", Some(""))] {
+            holdings.receive(snapshot(vec![item], true)).unwrap();
+        }
+        assert_eq!(holdings.desired().items[&gated.key].content, gated.content);
     }
 
     fn snapshot(items: Vec<Item>, complete: bool) -> Update {

@@ -1,12 +1,11 @@
 //! `muster apply`.
 
-use std::path::PathBuf;
-
 use muster_proto::v1::ApplyRequest;
 
 use crate::{
     Exit, Global,
     client::{self, HubArgs},
+    input::DocumentArgs,
     output::{OutputArgs, fleet, json::Json},
 };
 
@@ -17,12 +16,8 @@ Examples:
   muster apply -f policies/
   kustomize build . | muster apply -f -")]
 pub struct Args {
-    /// Files, folders, or - for standard input
-    #[arg(short, long = "filename", value_name = "PATH", required = true, num_args = 1..)]
-    files: Vec<PathBuf>,
-    /// The namespace of documents that name none
-    #[arg(short, long, default_value = "default")]
-    namespace: String,
+    #[command(flatten)]
+    input: DocumentArgs,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
@@ -31,8 +26,8 @@ pub struct Args {
 
 pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     let request = ApplyRequest {
-        sources: client::sources(&args.files)?,
-        namespace: args.namespace,
+        sources: client::sources(&args.input.files)?,
+        namespace: args.input.namespace,
     };
     let applied = args
         .hub

@@ -1,6 +1,6 @@
 //! `muster validate`.
 
-use std::{borrow::Cow, path::PathBuf};
+use std::borrow::Cow;
 
 use muster_policy::{
     document::{Document, Kind},
@@ -10,7 +10,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    Exit, Global, input,
+    Exit, Global,
+    input::{self, DocumentArgs},
     output::{self, OutputArgs},
 };
 
@@ -24,12 +25,8 @@ Examples:
   muster validate -f policies/
   kustomize build . | muster validate -f -")]
 pub struct Args {
-    /// Files, folders, or - for standard input
-    #[arg(short, long = "filename", value_name = "PATH", required = true, num_args = 1..)]
-    files: Vec<PathBuf>,
-    /// The namespace of documents that name none
-    #[arg(short, long, default_value = "default")]
-    namespace: String,
+    #[command(flatten)]
+    input: DocumentArgs,
     #[command(flatten)]
     output: OutputArgs,
 }
@@ -43,7 +40,7 @@ struct Report<'a> {
 }
 
 pub async fn run(args: Args, _global: &Global) -> anyhow::Result<Exit> {
-    let (documents, errors) = check(&input::read(&args.files)?, &args.namespace);
+    let (documents, errors) = check(&input::read(&args.input.files)?, &args.input.namespace);
     let warnings = documents.iter().flat_map(|Located { value, origin }| {
         value
             .warnings()

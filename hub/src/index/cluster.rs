@@ -82,6 +82,7 @@ pub struct Seen {
     pub phase: Phase,
     pub owned: u32,
     pub counting: bool,
+    pub clean: bool,
     pub hold: Option<Box<Hold>>,
     /// The encoded `PolicyResult`, without its hash, hold and history.
     pub body: Arc<[u8]>,

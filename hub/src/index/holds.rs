@@ -20,6 +20,8 @@ pub struct PruneReport {
     /// It is connected, and has counted what the latest change deletes.
     pub counted: bool,
     pub owned: u32,
+    /// It is sure that it has nothing to prune.
+    pub clean: bool,
     /// Set only if it is about the latest version.
     pub hold: Option<Hold>,
     /// It has finished the withdrawal that it was sent.
@@ -110,6 +112,7 @@ impl Index {
                 unseen: cluster.since.is_none(),
                 counted: cluster.is_connected() && latest.is_some_and(|seen| !seen.counting),
                 owned: slot.seen.as_ref().map_or(0, |seen| seen.owned),
+                clean: latest.is_some_and(|seen| seen.clean),
                 hold: latest.and_then(|seen| seen.hold.as_deref().cloned()),
                 withdrawn: slot.purpose() == Some(Purpose::Withdraw)
                     && latest.is_some_and(|seen| seen.phase == Phase::Withdrawn),

@@ -145,6 +145,7 @@ impl Index {
             phase: result.phase(),
             owned: result.owned,
             counting: result.counting,
+            clean: result.clean,
             hold: result.hold.take().map(Box::new),
             body: self.bodies.get(&result.encode_to_vec()),
         };

@@ -206,7 +206,7 @@ impl Items {
                 Err(error) => Err(failure(&error)),
             },
         };
-        Prepared::Fixed(self.assign(placed, content))
+        Prepared::Fixed(self.assign(placed, content, Vec::new()))
     }
 
     fn render(
@@ -231,6 +231,9 @@ impl Items {
         let start = Instant::now();
         let rendered = render.run(template);
         let inputs = render.inputs();
+        let missing = (rendered.iter())
+            .flat_map(|rendered| render.missing(rendered.effects.sensitive))
+            .collect();
         for read in render.reads.into_inner() {
             self.readers
                 .entry(read)
@@ -239,7 +242,7 @@ impl Items {
         }
 
         let content = rendered.as_ref().map(|rendered| &rendered.value);
-        let mut wanted = self.assign(placed, content.map_err(failure));
+        let mut wanted = self.assign(placed, content.map_err(failure), missing);
         if let (Ok(rendered), Prepared::Templated(_, _, draws)) = (&rendered, self.prepared(placed))
         {
             match draws.remove(cluster) {
@@ -266,7 +269,12 @@ impl Items {
         wanted
     }
 
-    fn assign(&self, placed: &Arc<Placed>, content: Result<&Value, (State, String)>) -> Wanted {
+    fn assign(
+        &self,
+        placed: &Arc<Placed>,
+        content: Result<&Value, (State, String)>,
+        missing: Vec<String>,
+    ) -> Wanted {
         let dependencies = placed.dependencies.iter().map(|dependency| Dependency {
             description: dependency.description.clone(),
             policies: dependency.policies.clone(),
@@ -281,6 +289,7 @@ impl Items {
             policy: placed.id.to_string(),
             dependencies: dependencies.collect(),
             ignore_pending: placed.ignore_pending,
+            missing,
             ..Assignment::default()
         };
         let purpose = match content {
@@ -294,7 +303,9 @@ impl Items {
             }
             Err((state, why)) => {
                 (assignment.problem_state, assignment.problem) = (state.into(), why);
-                if matches!(placed.problem, Some(Problem::Unsupported(_))) {
+                assignment.unsupported = matches!(placed.problem, Some(Problem::Unsupported(_)));
+                assignment.informs = placed.problem.is_none() && !placed.enforces();
+                if assignment.unsupported {
                     Purpose::Inform
                 } else {
                     Purpose::Unrendered

@@ -8,6 +8,7 @@ use std::{
     sync::Arc,
 };
 
+use muster_policy::placement::Placed;
 use muster_proto::{
     keys,
     v1::{GroupKind, Item, Release, Withdrawal, item::Content},
@@ -67,6 +68,9 @@ pub struct Ledger {
     /// Why they are held.
     #[serde(default)]
     pub objection: Option<String>,
+    /// Why a cluster's own guard holds deletions. Its agent may be replaced, and forget.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    reasons: BTreeMap<Name, Vec<String>>,
     /// Deletions released since the last edit, so that clusters which count one by one add up.
     spent: u64,
     /// Items that most clusters share: the release, and the withdrawal by `confirmed`.
@@ -92,6 +96,17 @@ impl Ledger {
             | self.set_adopted_too(adopted_too)
     }
 
+    /// Whether a withdrawal prunes while this is the latest version, and if so adopted objects too.
+    pub fn withdraws_with(&self, latest: &Placed) -> Option<bool> {
+        // Not `prunes()`: it may have enforced only through a binding that is now gone.
+        let enforces = latest.enforces() || self.overridden;
+        match latest.json["spec"]["pruneObjectBehavior"].as_str() {
+            Some("DeleteAll") if enforces => Some(self.adopted_too),
+            Some("DeleteIfCreated") if enforces => Some(false),
+            _ => None,
+        }
+    }
+
     pub fn set_adopted_too(&mut self, adopted_too: bool) -> bool {
         let changed = std::mem::replace(&mut self.adopted_too, adopted_too) != adopted_too;
         if changed {
@@ -106,6 +121,7 @@ impl Ledger {
         self.approved.remove(cluster);
         self.cleared.remove(cluster);
         self.held.remove(cluster);
+        self.reasons.remove(cluster);
         self.clusters.remove(cluster)
     }
 
@@ -132,13 +148,17 @@ impl Ledger {
 
     pub fn approve(&mut self, cluster: Name, digest: String, count: u32) {
         self.held.remove(&cluster);
+        self.reasons.remove(&cluster);
         self.approved.insert(cluster, digest);
         self.spent += u64::from(count);
     }
 
     /// Whether it has releases or counts that later reports must clear away.
     pub fn has_open_count(&self) -> bool {
-        !(self.approved.is_empty() && self.cleared.is_empty() && self.held.is_empty())
+        !(self.approved.is_empty()
+            && self.cleared.is_empty()
+            && self.held.is_empty()
+            && self.reasons.is_empty())
     }
 
     /// Counts the deletions that clusters wait with, and clears them unless they are too many.
@@ -169,6 +189,12 @@ impl Ledger {
             if let Some(hold) = report.hold.as_ref().filter(|_| !is_released) {
                 waiting.push((cluster, hold));
                 stands |= was_held;
+                if !hold.reasons.is_empty() && !self.reasons.contains_key(cluster) {
+                    self.reasons.insert(cluster.clone(), hold.reasons.clone());
+                    judgement.released.insert(cluster.clone());
+                }
+            } else if report.clean && self.reasons.remove(cluster).is_some() {
+                judgement.released.insert(cluster.clone());
             }
         }
 
@@ -197,7 +223,7 @@ impl Ledger {
         } else if complete {
             for (cluster, hold) in waiting
                 .into_iter()
-                .filter(|(_, hold)| hold.reasons.is_empty())
+                .filter(|(cluster, _)| !self.reasons.contains_key(*cluster))
             {
                 self.cleared.insert(cluster.clone(), hold.digest.clone());
                 self.spent += u64::from(hold.count);
@@ -229,7 +255,8 @@ impl Ledger {
     pub fn release(&mut self, policy: &str, cluster: &str, authority: &Authority) -> Arc<Item> {
         let [approved, cleared] = [&self.approved, &self.cleared]
             .map(|digests| digests.get(cluster).cloned().unwrap_or_default());
-        let is_plain = approved.is_empty() && cleared.is_empty();
+        let reasons = self.reasons.get(cluster).cloned().unwrap_or_default();
+        let is_plain = approved.is_empty() && cleared.is_empty() && reasons.is_empty();
         if let (true, Some(plain)) = (is_plain, &self.release) {
             return plain.clone();
         }
@@ -237,6 +264,7 @@ impl Ledger {
             policy: policy.to_owned(),
             cleared,
             approved,
+            reasons,
             kinds: self.kinds(),
         };
         let release = Arc::new(item(

@@ -96,18 +96,14 @@ impl Model {
             let Some(ledger) = self.ledgers.get_mut(policy) else {
                 continue;
             };
-            let (clusters, enforces) = (
-                ledger.clusters.clone(),
-                placed.enforces() || ledger.overridden,
-            );
-            match placed.json["spec"]["pruneObjectBehavior"].as_str() {
-                Some("DeleteAll") if enforces => {}
-                Some("DeleteIfCreated") if enforces => {
-                    if ledger.set_adopted_too(false) {
+            let clusters = ledger.clusters.clone();
+            match ledger.withdraws_with(placed) {
+                Some(adopted_too) => {
+                    if ledger.set_adopted_too(adopted_too) {
                         self.unsaved.insert(Table::Ledger.key(&**policy));
                     }
                 }
-                _ => clusters
+                None => clusters
                     .iter()
                     .for_each(|cluster| self.strike(policy, cluster)),
             }
@@ -135,12 +131,7 @@ impl Model {
         else {
             return Some(ledger.adopted_too);
         };
-        // Not `prunes()`: it may have enforced only through the binding that is now gone.
-        match placed.json["spec"]["pruneObjectBehavior"].as_str() {
-            Some("DeleteAll") => Some(ledger.adopted_too),
-            Some("DeleteIfCreated") => Some(false),
-            _ => None,
-        }
+        ledger.withdraws_with(placed)
     }
 
     /// Sends clusters what their ledger now says.

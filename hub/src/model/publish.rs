@@ -71,6 +71,11 @@ impl Model {
                     if is_new && id.kind == Kind::ManagedCluster {
                         self.recall_cluster(&id.name);
                     }
+                    // This version may end a withdrawal that is under way.
+                    for policy in self.ledgers_of(&id) {
+                        let clusters = self.ledgers[&policy].clusters.iter().cloned();
+                        self.blueprint.touch(&policy, clusters);
+                    }
                     self.invalid.remove(&id);
                     outcomes.push((
                         id,
@@ -275,9 +280,9 @@ impl Model {
     /// What a cluster is sent for a policy that is placed on it.
     fn placing(&mut self, cluster: &Name, wanted: &Wanted) -> Want {
         let (placed, policy) = (&wanted.placed, &wanted.placed.id);
-        // A cluster that stays on its last good version prunes, or does not, as before.
+        // A cluster that stays on its last good version prunes as before, unless the newest says not to.
         let prunes = match wanted.purpose {
-            Purpose::Unrendered => self
+            Purpose::Unrendered if placed.problem.is_some() || placed.prunes() => self
                 .ledgers
                 .get(policy)
                 .is_some_and(|ledger| ledger.clusters.contains(cluster)),

@@ -142,6 +142,11 @@ async fn c6_an_agent_that_returns_before_its_old_stream_closes_shows_the_true_st
     east.link.heal();
     hub.wait_for("east", "settings", State::NonCompliant).await;
     assert_eq!(hub.cluster("east").await.standby_agents, 0);
+    let log = east.agent.log();
+    assert!(
+        !log.contains("another agent"),
+        "it waited for its old stream: {log}"
+    );
 
     // The old stream's end must not be taken for the new one's. This one closes both.
     east.link.cut();

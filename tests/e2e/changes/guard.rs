@@ -122,7 +122,7 @@ async fn a_claim_a_mistyped_selector_and_a_deleted_policy_are_held() {
     let mut storage = keeps("storage", "", "DeleteIfCreated");
     storage["spec"]["object-templates"][0]["objectDefinition"] = claim;
     let mut single = keeps("single", "single", "DeleteIfCreated");
-    single["spec"]["namespaceSelector"] = json!({"include": ["team-000"]});
+    single["spec"]["namespaceSelector"] = json!({"include": ["team-0000"]});
     let settings = keeps("settings", "settings", "DeleteIfCreated");
     hub.apply(vec![storage.clone(), single.clone(), settings.clone()])
         .await;
@@ -132,12 +132,12 @@ async fn a_claim_a_mistyped_selector_and_a_deleted_policy_are_held() {
     let edits = [
         (
             storage,
-            json!({"include": ["team-00[01]"]}),
-            "PersistentVolumeClaim team-002/data",
+            json!({"include": ["team-000[01]"]}),
+            "PersistentVolumeClaim team-0002/data",
         ),
         (
             single,
-            json!({"include": ["taem-000"]}),
+            json!({"include": ["taem-0000"]}),
             "selects no namespace",
         ),
     ];
@@ -158,26 +158,83 @@ async fn a_claim_a_mistyped_selector_and_a_deleted_policy_are_held() {
     assert_eq!(audit.deletes().len(), 3);
 }
 
+/// Keeps a ServiceAccount while the ConfigMap `switch` exists, by a template with these delimiters.
+fn switched(open: &str, close: &str) -> Value {
+    let robot =
+        "{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot, namespace: default}}";
+    let entries = format!(
+        r#"
+{open} if lookup "v1" "ConfigMap" "default" "switch" {close}
+- complianceType: musthave
+  objectDefinition: {robot}
+{open} end {close}
+"#
+    );
+    raw_policy(
+        "raw",
+        json!({"pruneObjectBehavior": "DeleteIfCreated"}),
+        &entries,
+    )
+}
+
+#[tokio::test]
+async fn prunes_that_come_from_a_reference_that_vanished_on_the_hub_are_held() {
+    let (hub, [east]) = fleet(["east"]).await;
+    let switch = config_map("switch", json!({}));
+    hub.apply(vec![switch.clone(), switched("{{hub", "hub}}")])
+        .await;
+    east.wait_for("ServiceAccount", "default", "robot").await;
+    hub.settle(&east).await;
+    let audit = east.audit();
+
+    let planned = hub
+        .muster(&["plan", "--delete", "-f", "-"])
+        .stdin(switch.to_text());
+    let planned = planned.run().await.stdout;
+    assert!(planned.contains("ConfigMap switch on the hub"), "{planned}");
+    hub.delete("ConfigMap", "switch").await;
+    wait_held(&hub, 1, "ConfigMap switch on the hub").await;
+    hub.apply(switch).await;
+    wait_none_held(&hub).await;
+    hub.assert_writes(&east, &audit, &[]).await;
+}
+
+#[tokio::test]
+async fn a_hold_outlives_the_agents_own_memory_of_it() {
+    let (hub, [east]) = fleet(["east"]).await;
+    add_tenants(&east, &["shop"]).await;
+    let mut settings = keeps("settings", "settings", "DeleteIfCreated");
+    hub.apply(&settings).await;
+    hub.wait_for("east", "settings", State::Compliant).await;
+    let audit = east.audit();
+    settings["spec"]["namespaceSelector"] = json!({"include": ["shpo"]});
+    hub.apply(settings).await;
+    wait_held(&hub, 1, "selects no namespace").await;
+    hub.settle(&east).await;
+
+    // As when its pod is replaced.
+    east.agent.kill();
+    hub.wait_connected("east", false).await;
+    std::fs::remove_dir_all(east.agent.state_dir().join("engine")).unwrap();
+    std::fs::remove_file(east.agent.state_dir().join("desired.bin")).unwrap();
+    east.agent.start();
+    hub.wait_connected("east", true).await;
+    hub.settle(&east).await;
+    wait_held(&hub, 1, "selects no namespace").await;
+    audit.assert_no_writes();
+    hub.muster(&["approve", "--policy", "settings"])
+        .run()
+        .await
+        .ok();
+    east.wait_gone("ConfigMap", "shop", "settings").await;
+}
+
 #[tokio::test]
 async fn prunes_that_come_from_a_vanished_reference_are_held() {
     let (hub, [east]) = fleet(["east"]).await;
     let switch = placed(config_map("switch", json!({})), "default");
     east.create(&switch).await;
-    let mut raw = policy(
-        "raw",
-        json!({"pruneObjectBehavior": "DeleteIfCreated"}),
-        Vec::new(),
-    );
-    let spec = raw["spec"].as_object_mut().unwrap();
-    spec.remove("object-templates");
-    let entries = r#"
-{{- if lookup "v1" "ConfigMap" "default" "switch" }}
-- complianceType: musthave
-  objectDefinition: {apiVersion: v1, kind: ServiceAccount, metadata: {name: robot, namespace: default}}
-{{- end }}
-"#;
-    spec.insert("object-templates-raw".into(), entries.into());
-    hub.apply(raw).await;
+    hub.apply(switched("{{", "}}")).await;
     east.wait_for("ServiceAccount", "default", "robot").await;
     let audit = east.audit();
 

@@ -7,7 +7,3 @@ mod waivers;
 use muster_tests::*;
 
 use crate::pruning::{add_tenants, keeps, placed, wait_withdrawn};
-
-fn teams(count: usize) -> Vec<String> {
-    (0..count).map(|n| format!("team-{n:03}")).collect()
-}

@@ -121,3 +121,24 @@ async fn a_plan_writes_nothing_and_equals_the_writes_that_follow() {
     }
     assert_eq!(Vec::from_iter(verbs), ["create", "delete", "update"]);
 }
+
+#[tokio::test]
+async fn a_plan_lists_no_deletion_that_another_policys_doubt_would_stop() {
+    let (hub, [east]) = fleet(["east"]).await;
+    add_tenants(&east, &["shop"]).await;
+    let settings = [keeps("settings", "settings", "DeleteIfCreated")];
+    hub.apply(&settings[0]).await;
+    hub.wait_for("east", "settings", State::Compliant).await;
+    let deletion = ["delete configmaps shop/settings"];
+    assert_eq!(plan(&hub, &settings, true).await, deletion);
+
+    let unknowable = r#"{{ fromConfigMap "default" "absent" "name" }}"#;
+    hub.apply(keeps("broken", unknowable, "None")).await;
+    hub.wait_for("east", "broken", State::NonCompliant).await;
+    assert_eq!(plan(&hub, &settings, true).await, [""; 0]);
+    let audit = east.audit();
+    hub.delete_confirmed(&settings[0]).await;
+    hub.wait_for_message("east", "settings", State::Pending, "may want them")
+        .await;
+    audit.assert_no_writes();
+}

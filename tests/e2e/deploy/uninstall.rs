@@ -2,17 +2,6 @@ use muster_tests::*;
 
 use super::{Helm, NAMESPACE};
 
-const WIDGETS: &str = "
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: widgets.example.com}
-spec:
-  group: example.com
-  scope: Namespaced
-  names: {kind: Widget, plural: widgets}
-  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
-";
-
 /// Follows the steps in docs/install.md.
 #[tokio::test]
 async fn c3_uninstalling_ends_and_lists_what_it_left() {
@@ -25,7 +14,7 @@ async fn c3_uninstalling_ends_and_lists_what_it_left() {
     let mut source = config_map("source", json!({"value": "a"}));
     source["metadata"]["namespace"] = "default".into();
     for plane in [&home, &gone] {
-        plane.create(WIDGETS).await;
+        plane.create(WIDGET_CRD).await;
         plane
             .create(vec![namespace("shop", &[]), source.clone()])
             .await;

@@ -97,12 +97,27 @@ async fn a_dependency_holds_a_policy_back_but_never_withdraws_it() {
     let on_base = json!({"clusterSelector": {}, "dependencies": [{"kind": "Policy", "name": "base", "compliance": "Compliant"}]});
     let mut patient = wrapped("patient", in_default(), on_base.clone());
     patient["spec"]["policy-templates"][0]["ignorePending"] = true.into();
-    hub.apply(vec![wrapped("app", in_default(), on_base), patient])
+    hub.apply(vec![wrapped("app", in_default(), on_base.clone()), patient])
         .await;
     hub.wait_for_message("east", "app", State::Pending, "Policy default/base")
         .await;
     hub.wait_for("east", "patient", State::Compliant).await;
     east.audit().since_start().assert_no_writes();
+
+    // A policy that names the namespace itself, without a selector, keeps a wait for it going too.
+    let mut fixed = wrapped("fixed", json!({}), on_base);
+    let spec = &mut fixed["spec"]["policy-templates"][0]["objectDefinition"]["spec"];
+    spec["object-templates"][0]["objectDefinition"]["metadata"]["namespace"] = "kube-public".into();
+    spec.as_object_mut().unwrap().remove("namespaceSelector");
+    hub.apply(fixed).await;
+    hub.settle(&east).await;
+    let member = hub
+        .muster(&["status", "--member", "kube-public"])
+        .run()
+        .await
+        .stdout;
+    assert!(member.contains("Policy default/base"), "{member}");
+    hub.delete("Policy", "fixed").await;
 
     hub.apply(wrapped(
         "base",

@@ -402,3 +402,33 @@ async fn placement_is_explained_even_for_a_cluster_that_is_away() {
             .starts_with("not placed")
     );
 }
+
+#[tokio::test]
+async fn a_namespace_on_many_clusters_has_exact_totals_and_whole_rows_on_every_page() {
+    let hub = Hub::start().await;
+    let simulation = Simulation::start(&hub, 20).await;
+    simulation.set_verdicts(|cluster, _| match cluster {
+        "sim-0013" => State::NonCompliant,
+        _ => State::Compliant,
+    });
+    hub.apply(simple("p", json!({}))).await;
+    let results = async || hub.status("", "").await.totals.unwrap().results.unwrap();
+    eventually_where("every verdict", results, |all| {
+        all.compliant == 19 && all.unknown == 0
+    })
+    .await;
+
+    let filter = v1::Filter {
+        member: "team-001".into(),
+        ..Default::default()
+    };
+    let all = status(&hub, filter, v1::View::Results).await.unwrap();
+    assert_eq!(all.totals.unwrap().objects.unwrap().compliant, 19);
+    assert_eq!(
+        (all.results.len(), &*all.results[0].cluster),
+        (20, "sim-0013")
+    );
+    for row in all.results {
+        assert!(row.message.contains("team-001"), "{row:?}");
+    }
+}

@@ -176,6 +176,20 @@ async fn nothing_is_withdrawn_for_an_orphan_or_a_policy_that_has_stopped_pruning
     hub.apply(pruning("moved", 1)).await;
     east.update().await;
     assert!(east.assignment("moved").is_some());
+
+    for (field, value) in [
+        ("pruneObjectBehavior", "None"),
+        ("remediationAction", "inform"),
+    ] {
+        let mut moved = simple("moved", elsewhere("DeleteIfCreated"));
+        hub.apply(pruning("moved", 1)).await;
+        hub.apply(&moved).await;
+        east.update_until(|east| east.withdrawal("moved").is_some())
+            .await;
+        moved["spec"][field] = value.into();
+        hub.apply(moved).await;
+        east.update_until(|east| east.items.is_empty()).await;
+    }
 }
 
 #[tokio::test]

@@ -211,3 +211,33 @@ async fn an_orphaning_survives_a_crash_and_a_removed_cluster_loses_its_key() {
     hub.add_cluster("east", &[]).await;
     assert!(!hub.cluster("east").await.enrolled);
 }
+
+#[tokio::test]
+async fn nothing_is_pruned_while_the_hub_cannot_yet_render_a_successor() {
+    let plane = management_cluster().await;
+    let api = ApiProxy::start(&plane.admin("hub")).await;
+    let hub = hub_on(api.kubeconfig()).await;
+    let _agent = hub.agent("east", plane.kubeconfig(), &[]).await;
+    plane.create_namespace("team-a", &[]).await;
+    plane.apply(config_map("source", json!({"key": "1"}))).await;
+    hub.apply(settings("old", "DeleteIfCreated", "1")).await;
+    hub.wait_for("east", "old", State::Compliant).await;
+    let audit = plane.audit();
+
+    let slow = api.hold(|call| call.resource == "configmaps");
+    let looked_up = r#"{{hub fromConfigMap "" "source" "key" hub}}"#;
+    let mut successor = settings("old", "DeleteIfCreated", looked_up);
+    successor["metadata"]["name"] = "new".into();
+    hub.apply(successor).await;
+    hub.delete(POLICY, "old").await;
+    hub.wait_for_message(
+        "east",
+        "old",
+        State::Pending,
+        "default/new cannot be evaluated",
+    )
+    .await;
+    drop(slow);
+    plane.wait_gone(POLICY, "default", "old").await;
+    assert_eq!(audit.deletes(), [""; 0]);
+}

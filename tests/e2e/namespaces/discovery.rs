@@ -2,22 +2,6 @@
 
 use super::*;
 
-const CRD: &str = "
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: widgets.example.com}
-spec:
-  group: example.com
-  scope: Namespaced
-  names: {kind: Widget, plural: widgets}
-  versions:
-    - name: v1
-      served: true
-      storage: true
-      schema:
-        openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
-";
-
 fn tenant_spec() -> Value {
     json!({"namespaceSelector": {"matchLabels": {"tenant": "true"}}, "pruneObjectBehavior": "DeleteIfCreated"})
 }
@@ -44,7 +28,7 @@ async fn k1_a_policy_follows_its_crd_in_and_out() {
     let watches = async || east.agent.metric("muster_agent_watches").await;
     let without_widgets = watches().await;
 
-    east.apply(CRD).await;
+    east.apply(WIDGET_CRD).await;
     east.wait_for("Widget", "shop", "widget").await;
     hub.wait_compliant().await;
 
@@ -61,7 +45,7 @@ async fn k1_a_policy_follows_its_crd_in_and_out() {
     hub.settle(&east).await;
     assert_eq!(audit.matching(|call| call.resource == "widgets"), []);
 
-    east.apply(CRD).await;
+    east.apply(WIDGET_CRD).await;
     hub.wait_compliant().await;
     east.wait_for_in("Widget", "widget", &["blog", "shop"])
         .await;
@@ -71,7 +55,7 @@ async fn k1_a_policy_follows_its_crd_in_and_out() {
 async fn k2_a_broken_api_group_is_unknown_alone_and_never_pruned() {
     let (hub, [east]) = fleet(["east"]).await;
     east.create_namespace("shop", TENANT).await;
-    east.apply(CRD).await;
+    east.apply(WIDGET_CRD).await;
     east.list("Widget", "").await;
     hub.apply(vec![widget_policy(), settings("settings", tenant_spec())])
         .await;

@@ -50,9 +50,3 @@ async fn wait_for_selection(hub: &Hub, cluster: &Cluster, policy: &str, namespac
 fn settings(name: &str, spec: Value) -> Value {
     policy(name, spec, config_map(name, json!({"owner": "platform"})))
 }
-
-fn teams(count: usize) -> Vec<String> {
-    (0..count)
-        .map(|number| format!("team-{number:04}"))
-        .collect()
-}

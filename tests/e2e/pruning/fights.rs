@@ -82,3 +82,27 @@ async fn l1_two_policies_that_disagree_stop_and_name_each_other() {
     hub.settle(&east).await;
     assert!(audit.writes().len() <= 16, "{:?}", audit.writes());
 }
+
+#[tokio::test]
+async fn l1_a_fight_is_slowed_though_each_repair_ends_the_match() {
+    let (hub, [east]) = fleet(["east"]).await;
+    add_tenants(&east, &["shop"]).await;
+    east.create(placed(config_map("found", json!({})), "shop"))
+        .await;
+    let mut labels = keeps("labels", "", "None");
+    let unlabelled = json!({"key": "checked", "operator": "DoesNotExist"});
+    let entry = &mut labels["spec"]["object-templates"][0];
+    entry["objectSelector"] = json!({"matchExpressions": [unlabelled]});
+    entry["objectDefinition"]["metadata"] = json!({"labels": {"checked": "yes"}});
+    let audit = east.audit();
+    hub.apply(labels).await;
+
+    eventually("the fight to be noticed", async || {
+        let undo = json!({"metadata": {"labels": {"checked": null}}});
+        east.patch("ConfigMap", "shop", "found", undo).await;
+        let result = hub.result("east", "labels").await;
+        result.filter(|result| result.message.contains("fight over"))
+    })
+    .await;
+    assert!(audit.writes().len() <= 7, "{:?}", audit.writes());
+}

@@ -144,15 +144,12 @@ async fn a_failed_hub_render_keeps_the_last_good_version_in_force() {
     let value = r#"{{hub fromConfigMap "" "site" "value" hub}} on {{hub .ManagedClusterName hub}} in {{ .ObjectNamespace }}"#;
     // What the hub looks up is text, even where it looks like a template.
     let awkward = "it's {{ fail 1 }}\n\"quoted\"";
-    hub.apply(vec![
-        source("site", awkward),
-        policy(
-            "site",
-            for_teams(),
-            config_map("site", json!({"value": value})),
-        ),
-    ])
-    .await;
+    let mut site = policy(
+        "site",
+        for_teams(),
+        config_map("site", json!({"value": value})),
+    );
+    hub.apply(vec![source("site", awkward), site.clone()]).await;
     wait_for_value(
         &east,
         "team-a",
@@ -184,4 +181,15 @@ async fn a_failed_hub_render_keeps_the_last_good_version_in_force() {
     hub.apply(source("site", "back")).await;
     wait_for_value(&east, "team-a", "site", "back on east in team-a").await;
     hub.wait_for("east", "site", State::Compliant).await;
+
+    // `inform` is the brake, so it must work on the last good version too.
+    hub.delete("ConfigMap", "site").await;
+    site["spec"]["remediationAction"] = "inform".into();
+    hub.apply(site).await;
+    hub.settle(&east).await;
+    let audit = east.audit();
+    east.create_namespace("team-c", &[]).await;
+    hub.settle(&east).await;
+    hub.delete("ConfigurationPolicy", "site").await;
+    hub.assert_writes(&east, &audit, &[]).await;
 }

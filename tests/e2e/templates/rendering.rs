@@ -135,3 +135,36 @@ async fn a_runaway_template_is_refused_and_does_not_hold_up_other_policies() {
     }
     assert_eq!(east.namespaces_with("ConfigMap", "runaway").await, [""; 0]);
 }
+
+#[tokio::test]
+async fn an_object_that_is_declared_only_while_it_is_absent_is_made_once() {
+    let (hub, [east]) = fleet(["east"]).await;
+    let entries = r#"
+{{- if not (lookup "v1" "Secret" "default" "password") }}
+- complianceType: musthave
+  objectDefinition:
+    apiVersion: v1
+    kind: Secret
+    metadata: {name: password, namespace: default}
+    stringData: {value: {{ randAlphaNum 16 | quote }}}
+{{- end }}
+"#;
+    let audit = east.audit();
+    let prunes = json!({"pruneObjectBehavior": "DeleteIfCreated"});
+    hub.apply(raw_policy("password", prunes, entries)).await;
+    east.wait_for("Secret", "default", "password").await;
+    hub.settle(&east).await;
+    east.agent.kill();
+    hub.wait_connected("east", false).await;
+    east.agent.start();
+    hub.wait_for_result("east", "password", |result| {
+        let report = result.report.as_ref().filter(|_| result.current);
+        report.is_some_and(|report| report.clean && report.owned == 1)
+    })
+    .await;
+    hub.assert_writes(&east, &audit, &["create secrets default/password"])
+        .await;
+
+    hub.delete("ConfigurationPolicy", "password").await;
+    east.wait_gone("Secret", "default", "password").await;
+}

@@ -9,7 +9,7 @@ use muster_policy::{eval::Resource, selector::LabelSelector};
 
 use super::{
     Blind, Sight,
-    object::{Name, Object, Spot},
+    object::{Name, Object, ObjectId, Spot},
     shelf::{NewFeed, Shelf},
 };
 use crate::engine::work::queue::UnitId;
@@ -60,6 +60,20 @@ pub struct Read {
     pub spot: Spot,
     filter: Arc<Filter>,
     resource: Arc<Resource>,
+}
+
+impl Read {
+    /// The object, if the read is of one by name.
+    pub fn named(&self) -> Option<ObjectId> {
+        (!self.spot.name.is_empty()).then(|| ObjectId {
+            spot: self.spot.clone(),
+            resource: self.resource.clone(),
+        })
+    }
+
+    pub fn may_include(&self, id: &ObjectId) -> bool {
+        self.resource.kind == id.resource.kind && self.spot.includes(&id.spot)
+    }
 }
 
 /// Whether other readers will ask the same in other namespaces, so that one watch can serve all.

@@ -105,6 +105,7 @@ impl Mirror for ObjectMirror<'_> {
         if matches!(failure.code(), Some(404 | 503)) {
             self.shared.signals.discover.notify_one();
         }
+        self.shared.lock().read_failed(&shelf.resource, failure);
         let cannot = format!("cannot read {}: {failure}", shelf.resource.plural);
         let blind = match failure.code() {
             Some(410) => Blind::Loading,

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use muster_policy::eval::{Prune, Unit};
-use muster_proto::v1;
 
 use crate::engine::{
     cluster::{
@@ -213,9 +212,8 @@ impl State {
                 "policy {name} cannot be evaluated and may want them"
             ))
         };
-        // Its newest version could declare anything. Unknown is a kind of policy that we do not run.
-        let problem = other.terms.problem.as_ref();
-        if problem.is_some_and(|(state, _)| *state != v1::State::Unknown) {
+        // Its newest version could declare anything.
+        if other.terms.problem.is_some() && !other.terms.unsupported {
             return Some(may_want());
         }
         let spec = other.terms.spec.as_ref()?;

@@ -243,10 +243,7 @@ impl State {
     fn release_or_hold(&mut self, id: &Name, doomed: BTreeSet<ObjectId>) -> Option<Held> {
         let policy = &self.policies[id];
         let (pruning, terms) = (&policy.pruning, policy.terms.clone());
-        let vanished = |unit: &Unit| {
-            let object = pruning.vanished.get(unit);
-            object.filter(|_| policy.units.contains_key(unit))
-        };
+        let vanished = |unit: &Unit| pruning.vanished.get(unit);
         let reselection = self.selection_of(policy).filter(|_| pruning.reselected);
         let reasons = suspect_causes(&doomed, vanished, reselection);
 
@@ -255,8 +252,11 @@ impl State {
             .ledger
             .owned_by(id)
             .saturating_sub(pruning.released.len() as u32);
-        let ruling = self.guard.judge(id, &doomed, owned, reasons);
+        let mut ruling = self.guard.judge(id, &doomed, owned, reasons);
         let release = self.orders.releases.get(&**id).cloned().unwrap_or_default();
+        if ruling.reasons.is_empty() {
+            ruling.reasons = release.reasons;
+        }
         let confirmed = terms.withdrawal.as_ref().is_some_and(|w| w.confirmed);
         // Orders from disk may be older than what was enforced, so they settle nothing.
         let may_go = !(self.restored && awaits_hub);

@@ -147,7 +147,10 @@ impl State {
         brief: bool,
     ) -> Option<v1::PolicyResult> {
         let selection = self.selection_of(policy);
-        let may_select = selection.is_some_and(|s| s.blind.is_some() || s.members.contains(name));
+        let fixed = policy.units.get(&Unit::Policy).into_iter();
+        let mut fixed = fixed.flat_map(|unit| &unit.memory.wants);
+        let may_select = selection.is_some_and(|s| s.blind.is_some() || s.members.contains(name))
+            || fixed.any(|want| want.declared && want.object.spot.namespace == *name);
         // What failed for the policy as a whole failed for each of its namespaces.
         let general = policy.tally.of(&Unit::Policy).iter().filter(|finding| {
             may_select

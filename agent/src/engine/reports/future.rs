@@ -63,12 +63,17 @@ impl Future {
     /// Why the guard would hold these deletions.
     fn holds(&self, state: &State, id: &Name, doomed: &BTreeSet<ObjectId>) -> Vec<String> {
         let running = state.policies.get(id);
+        let on_hub = (self.terms.as_ref().zip(running))
+            .and_then(|(terms, policy)| terms.newly_missing(&policy.terms));
         let vanished = |unit: &Unit| {
-            let policy = running.filter(|policy| policy.units.contains_key(unit));
-            let known = policy.map_or(&[][..], |policy| &policy.units[unit].memory.missing);
-            let mut missing = self.missing.get(unit)?.iter();
-            let newly_missing = missing.find(|object| !known.contains(object));
-            newly_missing.or(policy.and_then(|policy| policy.pruning.vanished.get(unit)))
+            let was_missing = |object: &&String| {
+                let unit = running.and_then(|policy| policy.units.get(unit));
+                unit.is_some_and(|unit| unit.memory.missing.contains(object))
+            };
+            let mut missing = self.missing.get(unit).into_iter().flatten();
+            let newly_missing = missing.find(|object| !was_missing(object));
+            let earlier = || running?.pruning.vanished.get(unit);
+            on_hub.or(newly_missing).or_else(earlier)
         };
         let before = running.and_then(|policy| policy.selection.as_ref());
         let selection = self.selection.as_deref();

@@ -40,7 +40,7 @@ pub struct Probe {
 pub struct Trial {
     pub unit: Unit,
     pub complete: bool,
-    pub wants: Vec<Want>,
+    pub wants: BTreeSet<Want>,
     pub kinds_read: BTreeSet<KindName>,
     /// Objects that its templates read by name and did not find.
     pub missing: Vec<String>,
@@ -135,8 +135,9 @@ impl Probe {
     ) -> Result<Trial, Unit> {
         let onlooker = Onlooker::Probe(self.number, selection);
         let expanded = view::expand(&self.shared, spec, &unit, onlooker).await;
-        self.reads.lock().extend(expanded.reads);
         let expansion = expanded.expansion;
+        let wants = job::wants(&unit, &expansion, &expanded.reads);
+        self.reads.lock().extend(expanded.reads);
         let sights: Vec<_> = expansion
             .targets
             .iter()
@@ -147,7 +148,7 @@ impl Probe {
         }
         let mut trial = Trial {
             complete: expansion.complete,
-            wants: job::wants(&expansion).collect(),
+            wants,
             kinds_read: expanded.kinds_read,
             missing: expansion.missing.iter().map(|m| m.object.clone()).collect(),
             findings: waivers.applied_to(&unit, &expansion.findings).collect(),

@@ -113,6 +113,7 @@ impl State {
                 .map(|eval::GroupKind { group, kind }| v1::GroupKind { group, kind })
                 .collect(),
             counting: pruning.is_some_and(|pruning| pruning.is_counting()),
+            clean: pruning.is_some_and(|pruning| pruning.is_finished()),
         })
     }
 

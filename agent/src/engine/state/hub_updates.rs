@@ -68,6 +68,9 @@ impl State {
         let policy = self.policies.entry(id.clone()).or_default();
         let before = std::mem::replace(&mut policy.terms, terms.clone());
         policy.pruning.hub_changed();
+        if let Some(object) = terms.newly_missing(&before) {
+            policy.pruning.vanished.insert(Unit::Policy, object.clone());
+        }
         let same_spec =
             before.spec.as_ref().map(Arc::as_ptr) == terms.spec.as_ref().map(Arc::as_ptr);
         if same_spec {

@@ -214,6 +214,7 @@ impl State {
         policy.owed.remove(&id.unit);
         policy.parked.remove(&id.unit);
         policy.volatile.remove(&id.unit);
+        policy.pruning.vanished.remove(&id.unit);
         // A job in flight may still create something, so pruning must wait for it.
         if !running {
             policy.unsettled.remove(&id.unit);

@@ -40,6 +40,11 @@ impl Seen {
         (target.template, ObjectId::of(target).spot)
     }
 
+    pub fn is_paced(&self) -> bool {
+        let pacing = self.pacing.as_ref();
+        pacing.is_some_and(|pacing| !pacing.is_blank(Instant::now()))
+    }
+
     pub fn next_try(&self) -> Option<Instant> {
         self.pacing.as_ref()?.next_try
     }
@@ -65,12 +70,14 @@ struct Attempt<'a> {
 struct Overtaken;
 
 impl Enforcer<'_> {
-    /// `None` if the job was overtaken before it could write.
+    /// `None` if the job was overtaken before it could write. A fickle target depends on its own
+    /// object, so a repair may end it, and each round of a fight would look like the first.
     pub async fn settle(
         &self,
         target: &Target,
         live: Option<Object>,
         before: Option<Seen>,
+        is_fickle: bool,
     ) -> Option<Seen> {
         let fingerprint = target.fingerprint();
         let target = &target.given(before.as_ref().and_then(|seen| seen.finding.as_ref()));
@@ -79,7 +86,7 @@ impl Enforcer<'_> {
             id: ObjectId::of(target),
             live,
             pacing: Pacing::default(),
-            occasion: None,
+            occasion: is_fickle.then_some(Occasion::NewRender),
         };
         if let Some(mut before) = before {
             let same_target = before.fingerprint == fingerprint;

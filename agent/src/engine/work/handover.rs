@@ -74,12 +74,13 @@ impl State {
             .find(|name| !old.missing.contains(name));
         let newly_missing = newly_missing.filter(|_| complete).cloned();
 
+        let wants = job::wants(&id.unit, expansion, &outcome.references);
         let keep_old = outcome.unfinished;
         let (reference, subject) = (Reader::Reference(id.clone()), Reader::Subject(id.clone()));
         let memory = Memory {
             references: self.swap_reads(&reference, old.references, outcome.references, keep_old),
             subjects: self.swap_reads(&subject, old.subjects, outcome.subjects, keep_old),
-            wants: self.swap_wants(&id, old.wants, expansion, !complete),
+            wants: self.swap_wants(&id, old.wants, wants, !complete),
             seen: outcome.seen.into(),
             expansion: None,
             sweeps: old.sweeps,
@@ -181,11 +182,10 @@ impl State {
         &mut self,
         id: &UnitId,
         old: Box<[Want]>,
-        expansion: &Expansion,
+        mut new: BTreeSet<Want>,
         keep_old: bool,
     ) -> Box<[Want]> {
         let old: BTreeSet<Want> = old.into_iter().collect();
-        let mut new: BTreeSet<Want> = job::wants(expansion).collect();
         if keep_old {
             new.extend(old.iter().cloned());
         }

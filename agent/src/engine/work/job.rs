@@ -175,7 +175,11 @@ impl Job {
                     before
                 }
                 (None, Ok(live)) => {
-                    let seen = enforcer.settle(target, live.clone(), before).await;
+                    let id = ObjectId::of(target);
+                    let is_fickle = outcome.references.iter().any(|read| read.may_include(&id));
+                    let seen = enforcer
+                        .settle(target, live.clone(), before, is_fickle)
+                        .await;
                     outcome.take(read, seen);
                     continue;
                 }
@@ -186,9 +190,9 @@ impl Job {
         outcome
             .findings
             .extend(self.waivers.applied_to(&self.id.unit, &expansion.findings));
-        if outcome.unfinished || !expansion.complete {
-            outcome.seen.extend(remembered.into_values());
-        }
+        let may_return = outcome.unfinished || !expansion.complete;
+        let left_over = remembered.into_values();
+        (outcome.seen).extend(left_over.filter(|seen| may_return || seen.is_paced()));
     }
 
     /// Gives the time to wait until, if this run may not delete.
@@ -228,12 +232,22 @@ impl Outcome {
     }
 }
 
-/// The objects that an expansion wants to exist.
-pub fn wants(expansion: &Expansion) -> impl Iterator<Item = Want> {
+/// The objects that a unit wants to exist. A template that declares one only while `lookup` misses
+/// it wants it too, or it would be pruned and made again for ever.
+pub fn wants(unit: &Unit, expansion: &Expansion, references: &BTreeSet<Read>) -> BTreeSet<Want> {
     let targets = expansion.targets.iter();
     let wanted = targets.filter(|target| target.claim != Claim::Forbidden);
-    wanted.map(|target| Want {
+    let wanted = wanted.map(|target| Want {
         object: ObjectId::of(target),
         declared: target.claim == Claim::Declared,
-    })
+    });
+    let read = references.iter().filter_map(Read::named);
+    let read = read.filter(|object| match unit {
+        Unit::Namespace(own) => *own == object.spot.namespace,
+        Unit::Policy => true,
+    });
+    let declared = false;
+    wanted
+        .chain(read.map(|object| Want { object, declared }))
+        .collect()
 }
