@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::document::{Body, Document, Error, Metadata};
-use crate::selector::{Glob, LabelSelector, Labels, Namespace, Operator, Requirement, names};
+use crate::selector::{Glob, LabelSelector, Labelled, Namespace, Operator, Requirement, names};
 
 /// The namespaces that belong to the roll.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -240,7 +240,7 @@ impl Roll {
     fn first_unmet<'a>(
         &self,
         selector: &'a LabelSelector,
-        labels: &Labels,
+        labels: &impl Labelled,
     ) -> Option<&'a Requirement> {
         if self.flavour == Flavour::Muster {
             return selector.first_unmet(labels);
@@ -248,7 +248,7 @@ impl Roll {
         // Maistra compares an absent label as the empty string.
         selector.requirements().find(|requirement| {
             let compares = matches!(requirement.operator, Operator::In | Operator::NotIn);
-            let value = labels.get(&requirement.key).map(String::as_str);
+            let value = labels.label(&requirement.key);
             !requirement.holds_for(value.or(compares.then_some("")))
         })
     }

@@ -24,7 +24,7 @@ fn namespace(name: &str) -> Namespace {
         .then(|| ("tenant".into(), "true".into()));
     Namespace {
         name: name.into(),
-        labels: labels.into_iter().collect(),
+        labels: muster_policy::selector::Labels::from_iter(labels).into(),
         terminating: name == "team-scratch",
     }
 }

@@ -16,6 +16,7 @@ use super::{
     documents::{identify, needs, parse},
     duration, plan,
     queries::{self, Seat},
+    questions::Freshness,
     respond, timeout,
 };
 use crate::{
@@ -272,7 +273,7 @@ impl HubService for Service {
         let criteria = caller.criteria(request.filter.take()).await?;
         let answers = self
             .0
-            .member_answers(&criteria, Some(&request), AGENT_TIMEOUT)
+            .member_answers(&criteria, Some(&request), Freshness::Cached, AGENT_TIMEOUT)
             .await?;
         let index = self.0.fleet.read();
         index

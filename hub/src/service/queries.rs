@@ -6,7 +6,7 @@ use muster_proto::v1::{StreamResultsResponse, WatchResponse};
 use prometheus_client::metrics::gauge::Gauge;
 use tonic::Status;
 
-use super::Outlet;
+use super::{Outlet, questions::Freshness};
 use crate::{
     Name,
     hub::Core,
@@ -24,7 +24,9 @@ pub async fn stream_results(
     detail: Detail,
     outlet: Outlet<StreamResultsResponse>,
 ) -> Result<(), Status> {
-    let answers = core.member_answers(&criteria, None, AGENT_TIMEOUT).await?;
+    let answers = core
+        .member_answers(&criteria, None, Freshness::Cached, AGENT_TIMEOUT)
+        .await?;
     let names: Vec<Name> = core
         .fleet
         .read()

@@ -26,6 +26,14 @@ const FEW_CLUSTERS: usize = 16;
 const CATCHING_UP: &str = "the hub is catching up with the management cluster";
 const WRONG_ANSWER: &str = "its agent answered another question";
 
+/// How new an agent's view of a namespace must be.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Freshness {
+    Cached,
+    /// As its API server has it, which costs that a request.
+    Confirmed,
+}
+
 /// Asks each agent about one namespace.
 async fn ask_member(
     sessions: Vec<Arc<Session>>,
@@ -70,6 +78,7 @@ impl Core {
         &self,
         criteria: &Criteria,
         page: Option<&StatusRequest>,
+        freshness: Freshness,
         patience: Duration,
     ) -> Result<Option<MemberAnswers>, Status> {
         if criteria.member.is_empty() {
@@ -78,6 +87,7 @@ impl Core {
         let query = |brief| MemberQuery {
             namespace: criteria.member.clone(),
             brief,
+            confirm: freshness == Freshness::Confirmed,
         };
         let mut sessions = self.fleet.read().scope(criteria)?.sessions();
         let mut answers = MemberAnswers::new();
@@ -225,7 +235,9 @@ impl Core {
             violations: true,
             ..StatusRequest::default()
         };
-        let answers = self.member_answers(criteria, Some(&page), patience).await?;
+        let answers = self
+            .member_answers(criteria, Some(&page), Freshness::Confirmed, patience)
+            .await?;
         let index = self.fleet.read();
         let scope = index.scope(criteria)?.with_answers(answers.as_ref());
         let status = scope.status(&page)?;

@@ -9,6 +9,39 @@ use super::{Invalid, has_hub_template, names};
 
 pub type Labels = BTreeMap<String, String>;
 
+/// Labels, however they are kept.
+pub trait Labelled {
+    fn label(&self, key: &str) -> Option<&str>;
+}
+
+impl Labelled for Labels {
+    fn label(&self, key: &str) -> Option<&str> {
+        self.get(key).map(String::as_str)
+    }
+}
+
+/// For labels that are kept by the thousand: the smallest map takes over 500 bytes.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct PackedLabels(Box<[(Box<str>, Box<str>)]>);
+
+impl From<Labels> for PackedLabels {
+    fn from(labels: Labels) -> Self {
+        let pairs = labels.into_iter();
+        Self(
+            pairs
+                .map(|(key, value)| (key.into(), value.into()))
+                .collect(),
+        )
+    }
+}
+
+impl Labelled for PackedLabels {
+    fn label(&self, key: &str) -> Option<&str> {
+        let at = self.0.binary_search_by_key(&key, |(key, _)| key).ok()?;
+        Some(&self.0[at].1)
+    }
+}
+
 /// Requirements that must all hold. An empty selector matches everything.
 ///
 /// They are kept sorted, so two spellings of one selector are equal.
@@ -83,13 +116,13 @@ impl Requirement {
         }
     }
 
-    pub fn matches(&self, labels: &Labels) -> bool {
-        self.holds_for(labels.get(&self.key).map(String::as_str))
+    pub fn matches(&self, labels: &impl Labelled) -> bool {
+        self.holds_for(labels.label(&self.key))
     }
 
     /// Says what it wants and what the labels have instead.
-    pub fn mismatch(&self, labels: &Labels) -> String {
-        match labels.get(&self.key) {
+    pub fn mismatch(&self, labels: &impl Labelled) -> String {
+        match labels.label(&self.key) {
             Some(value) => format!("{self} is required, but {} is {value:?}", self.key),
             None => format!("{self} is required, but {} is not set", self.key),
         }
@@ -142,11 +175,11 @@ impl LabelSelector {
         self.requirements.is_empty()
     }
 
-    pub fn matches(&self, labels: &Labels) -> bool {
+    pub fn matches(&self, labels: &impl Labelled) -> bool {
         self.first_unmet(labels).is_none()
     }
 
-    pub fn first_unmet(&self, labels: &Labels) -> Option<&Requirement> {
+    pub fn first_unmet(&self, labels: &impl Labelled) -> Option<&Requirement> {
         self.requirements()
             .find(|requirement| !requirement.matches(labels))
     }

@@ -7,7 +7,7 @@ mod namespace;
 mod query;
 
 pub use glob::Glob;
-pub use labels::{LabelSelector, Labels, Operator, Requirement};
+pub use labels::{LabelSelector, Labelled, Labels, Operator, PackedLabels, Requirement};
 pub use namespace::{Namespace, NamespaceSelector, TerminatingInclusion};
 
 /// Why a name, glob or selector is not valid.

@@ -6,14 +6,14 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Glob, Invalid, LabelSelector, Labels, Requirement, names};
+use super::{Glob, Invalid, LabelSelector, Labels, PackedLabels, Requirement, names};
 use crate::roll::Roll;
 
 /// All that a selection can depend on.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Namespace {
     pub name: String,
-    pub labels: Labels,
+    pub labels: PackedLabels,
     pub terminating: bool,
 }
 

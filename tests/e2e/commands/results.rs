@@ -183,3 +183,26 @@ async fn a_violation_is_watched_listed_and_explained() {
         &["Unknown:", "placement"],
     );
 }
+
+#[tokio::test]
+async fn wait_does_not_succeed_before_the_agent_has_seen_a_new_label() {
+    let (hub, [east]) = fleet(["east"]).await;
+    let keeps = |name, selector| {
+        let spec = json!({ "namespaceSelector": selector });
+        policy(name, spec, config_map(name, json!({})))
+    };
+    hub.apply(vec![
+        keeps("early", json!({"include": ["shop"]})),
+        keeps("late", json!({"matchLabels": {"late": "true"}})),
+    ])
+    .await;
+    east.create_namespace("shop", &[]).await;
+    wait(&hub, "--member shop").await;
+
+    let late = east.api.hold_events(|call| call.resource == "namespaces");
+    east.label_namespace("shop", "late", Some("true")).await;
+    run(&hub, "wait --member shop --timeout 2s").await.exits(3);
+    drop(late);
+    wait(&hub, "--member shop").await;
+    assert!(east.get("ConfigMap", "shop", "late").await.is_some());
+}

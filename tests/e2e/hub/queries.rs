@@ -234,6 +234,7 @@ async fn a_members_status_counts_only_once_the_agent_has_every_policy() {
                 query.question,
                 Some(Question::Member(v1::MemberQuery {
                     brief: false,
+                    confirm: false,
                     namespace: "shop".into()
                 }))
             );

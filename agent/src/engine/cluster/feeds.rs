@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     Blind,
-    api::{Detail, Failure},
+    api::{Api, Detail, Failure},
     cache::{Filter, Reader},
     namespaces::Entry,
     object::{Arrival, Name},
@@ -28,20 +28,33 @@ pub async fn follow_objects(shared: Arc<Shared>, feed: NewFeed) {
     feed.stop.run_until_cancelled(following).await;
 }
 
-pub async fn follow_namespaces(shared: Arc<Shared>) {
-    let resource = Resource {
+fn namespaces() -> Resource {
+    Resource {
         group: String::new(),
         version: "v1".into(),
         kind: "Namespace".into(),
         plural: "namespaces".into(),
         namespaced: false,
         watchable: true,
-    };
-    let mirror = NamespaceMirror {
-        shared: &shared,
-        resource: &resource,
-    };
-    follow(&shared.api, &resource, &Filter::default(), mirror).await;
+    }
+}
+
+pub async fn follow_namespaces(shared: Arc<Shared>) {
+    let mirror = NamespaceMirror { shared: &shared };
+    follow(&shared.api, &namespaces(), &Filter::default(), mirror).await;
+}
+
+/// The namespaces that the server has now, and the version to watch from.
+pub async fn list_namespaces(
+    api: &Api,
+    filter: &Filter,
+) -> Result<(BTreeMap<Name, Entry>, String), Failure> {
+    let mut all = BTreeMap::new();
+    let keep = |item| all.extend([Entry::of(&item)]);
+    let version = api
+        .list(&namespaces(), filter, Detail::MetadataOnly, keep)
+        .await?;
+    Ok((all, version))
 }
 
 struct ObjectMirror<'a> {
@@ -151,16 +164,11 @@ pub const MISSING_OR_FORBIDDEN: &str = "is missing or forbidden";
 
 struct NamespaceMirror<'a> {
     shared: &'a Shared,
-    resource: &'a Resource,
 }
 
 impl Mirror for NamespaceMirror<'_> {
     async fn relist(&mut self) -> Result<String, Failure> {
-        let mut all = BTreeMap::<Name, Entry>::new();
-        let keep = |item| all.extend([Entry::of(&item)]);
-        let (api, everything) = (&self.shared.api, Filter::default());
-        let version = api.list(self.resource, &everything, Detail::MetadataOnly, keep);
-        let version = version.await?;
+        let (all, version) = list_namespaces(&self.shared.api, &Filter::default()).await?;
         self.shared.lock().namespaces_listed(all);
         Ok(version)
     }

@@ -23,7 +23,7 @@ impl Entry {
         let namespace = Namespace {
             terminating: metadata.is_terminating(),
             name: metadata.name,
-            labels: metadata.labels.unwrap_or_default(),
+            labels: metadata.labels.unwrap_or_default().into(),
         };
         let uid = metadata.uid;
         (namespace.name.as_str().into(), Self { namespace, uid })
@@ -85,6 +85,11 @@ impl Namespaces {
     /// Whether objects can be made there, and will stay.
     pub fn is_active(&self, name: &str) -> bool {
         self.get(name).is_some_and(|(_, found)| !found.terminating)
+    }
+
+    /// Whether the watch has yet to bring the namespace as the server has it.
+    pub fn lags(&self, name: &str, live: Option<&Entry>) -> bool {
+        self.listed.get(name) != live
     }
 
     pub fn scope(&self) -> &Scope {

@@ -9,7 +9,11 @@ use tokio::time::{Instant, timeout_at};
 
 use super::{plan, results};
 use crate::engine::{
-    cluster::object::Name,
+    cluster::{
+        cache::Filter,
+        feeds::list_namespaces,
+        object::{Name, Spot},
+    },
     state::{Shared, State, policy::Policy, wire_state},
 };
 
@@ -26,7 +30,7 @@ pub async fn answer(
     Ok(
         match question.ok_or("this agent does not know the question")? {
             Question::Findings(query) => answer::Result::Findings(shared.lock().findings(&query)?),
-            Question::Member(query) => answer::Result::Member(member(shared, query).await),
+            Question::Member(query) => answer::Result::Member(member(shared, query).await?),
             Question::Explain(query) => answer::Result::Explain(v1::ExplainAnswer {
                 explanations: shared.lock().explain(&query),
             }),
@@ -35,19 +39,38 @@ pub async fn answer(
     )
 }
 
-async fn member(shared: &Shared, query: v1::MemberQuery) -> v1::MemberAnswer {
+async fn member(shared: &Shared, query: v1::MemberQuery) -> Result<v1::MemberAnswer, String> {
     let name = Name::from(query.namespace);
+    let live = if query.confirm && !shared.lock().namespaces.by_name_only {
+        let filter = Filter::at(Spot::new("", name.clone()));
+        let listed = list_namespaces(&shared.api, &filter).await;
+        Some(
+            listed
+                .map_err(|why| format!("cannot read namespace {name}: {why}"))?
+                .0,
+        )
+    } else {
+        None
+    };
     let deadline = Instant::now() + MEMBER_PATIENCE;
     loop {
         let progress = shared.signals.progress.notified();
-        let is_busy = shared
-            .lock()
-            .policies
-            .values()
-            .any(|policy| policy.is_working_on(&name));
-        if !is_busy || timeout_at(deadline, progress).await.is_err() {
-            return shared.lock().member(&name, query.brief);
+        {
+            let (state, is_late) = (shared.lock(), Instant::now() >= deadline);
+            let lags = (live.iter()).any(|live| state.namespaces.lags(&name, live.get(&name)));
+            let is_busy = state
+                .policies
+                .values()
+                .any(|policy| policy.is_working_on(&name));
+            if lags && is_late {
+                return Err(format!(
+                    "the agent has not seen namespace {name} as it is now"
+                ));
+            } else if is_late || !(lags || is_busy) {
+                return Ok(state.member(&name, query.brief));
+            }
         }
+        let _ = timeout_at(deadline, progress).await;
     }
 }
 

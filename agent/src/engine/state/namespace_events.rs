@@ -22,6 +22,7 @@ impl State {
             return;
         }
         self.namespace_changed(&name);
+        self.signals.progress.notify_waiters();
         let mut affected = Vec::new();
         for selection in self.selections.values_mut().filter(|s| s.blind.is_none()) {
             let was_empty = selection.members.is_empty();

@@ -203,7 +203,7 @@ impl Snapshot {
                 labels.insert("kubernetes.io/metadata.name".to_owned(), name.clone());
                 Namespace {
                     name,
-                    labels,
+                    labels: labels.into(),
                     terminating: is_terminating(object),
                 }
             });
