@@ -14,7 +14,7 @@ use muster_policy::{
 use muster_template::{Error, Host, HostError, HubContext, HubTemplate, Rendered};
 use serde_json::{Value, json};
 
-use crate::index::cluster_id;
+use crate::{identity::Authority, index::cluster_id};
 
 /// Renders a policy for a cluster with the placer's documents, as a hub with the embedded store does.
 pub fn render_hub_templates(
@@ -46,6 +46,8 @@ pub struct Render<'a> {
     pub claims: Option<&'a Labels>,
     /// The management cluster, if that is the store.
     pub outside: Option<&'a dyn Host>,
+    /// What a plan would delete from there.
+    pub deleted: &'a [DocumentId],
     pub reads: RefCell<BTreeSet<Read>>,
     inputs: RefCell<DefaultHasher>,
     absent: RefCell<BTreeSet<(String, String)>>,
@@ -59,6 +61,7 @@ impl<'a> Render<'a> {
             cluster,
             claims: None,
             outside: None,
+            deleted: &[],
             reads: RefCell::default(),
             inputs: RefCell::default(),
             absent: RefCell::default(),
@@ -90,9 +93,12 @@ impl<'a> Render<'a> {
     }
 
     /// What it read by name and did not find. In a `sensitive` render a name may come from a Secret.
-    pub fn missing(&self, sensitive: bool) -> Vec<String> {
+    pub fn missing(&self, sensitive: bool, authority: &Authority) -> Vec<String> {
         let describe = |(kind, name): &(String, String)| match sensitive {
-            true => format!("a {kind} on the hub"),
+            true => format!(
+                "a {kind} on the hub ({:.8})",
+                authority.hash(name.as_bytes())
+            ),
             false => format!("{kind} {name} on the hub"),
         };
         self.absent.borrow().iter().map(describe).collect()
@@ -213,20 +219,21 @@ impl Render<'_> {
             namespace
         };
         let held = self.admit(api_version, kind, namespace, name)?;
-        let document =
-            held.and_then(|kind| self.placer.get(&DocumentId::new(kind, namespace, name)));
-        match (self.outside, document) {
-            // With an outside store, the placer has these only while they are part of a plan.
-            (Some(_), Some(planned)) if matches!(held, Some(Kind::ConfigMap | Kind::Secret)) => {
-                Ok(Some(planned.json.clone()))
-            }
-            (Some(outside), _) => outside
+        let id = held.map(|kind| DocumentId::new(kind, namespace, name));
+        match (self.outside, id) {
+            (Some(outside), id) if !id.as_ref().is_some_and(|id| self.is_planned(id)) => outside
                 .get(api_version, kind, namespace, name)?
                 .map(|object| self.confine(object))
                 .transpose(),
-            (None, _) if held.is_none() => Err(not_held(api_version, kind)),
-            (None, document) => Ok(document.map(|document| document.json.clone())),
+            (_, Some(id)) => Ok(self.placer.get(&id).map(|document| document.json.clone())),
+            (_, None) => Err(not_held(api_version, kind)),
         }
+    }
+
+    /// With an outside store, the placer has data only while that is part of a plan.
+    fn is_planned(&self, id: &DocumentId) -> bool {
+        matches!(id.kind, Kind::ConfigMap | Kind::Secret)
+            && (self.placer.get(id).is_some() || self.deleted.contains(id))
     }
 
     fn objects(
@@ -242,14 +249,30 @@ impl Render<'_> {
             namespace
         };
         let held = self.admit(api_version, kind, namespace, "")?;
-        if let Some(outside) = self.outside {
-            let objects = outside.list(api_version, kind, namespace, label_selector)?;
-            return objects
-                .into_iter()
-                .map(|object| self.confine(object))
-                .collect();
+        let Some(outside) = self.outside else {
+            let kind = held.ok_or_else(|| not_held(api_version, kind))?;
+            return self.documents(kind, namespace, label_selector);
+        };
+        let mut objects = outside.list(api_version, kind, namespace, label_selector)?;
+        if let Some(kind @ (Kind::ConfigMap | Kind::Secret)) = held {
+            let id = |object: &Value| {
+                let text = |field| object["metadata"][field].as_str().unwrap_or_default();
+                DocumentId::new(kind, text("namespace"), text("name"))
+            };
+            objects.retain(|object| !self.is_planned(&id(object)));
+            objects.extend(self.documents(kind, namespace, label_selector)?);
+            objects.sort_by_cached_key(id);
         }
-        let kind = held.ok_or_else(|| not_held(api_version, kind))?;
+        let confined = objects.into_iter().map(|object| self.confine(object));
+        confined.collect()
+    }
+
+    fn documents(
+        &self,
+        kind: Kind,
+        namespace: &str,
+        label_selector: &str,
+    ) -> Result<Vec<Value>, HostError> {
         let selector = label_selector
             .parse::<LabelSelector>()
             .map_err(|error| HostError::Refused(error.to_string()))?;

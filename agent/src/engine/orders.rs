@@ -60,11 +60,15 @@ impl Terms {
             terms.spec.clone_from(&before.spec);
             terms.document.clone_from(&before.document);
         }
-        if !assignment.document.is_empty() && assignment.document != terms.document {
-            match CompiledPolicy::from_json(&assignment.document) {
+        let document = match assignment.informs {
+            true => informing(&assignment.document).unwrap_or_default(),
+            false => assignment.document.clone(),
+        };
+        if !document.is_empty() && document != terms.document {
+            match CompiledPolicy::from_json(&document) {
                 Ok(spec) => {
                     terms.spec = Some(spec.into());
-                    terms.document.clone_from(&assignment.document);
+                    terms.document = document;
                 }
                 Err(error) => {
                     let why = format!("the policy is not valid: {error}");
@@ -97,7 +101,8 @@ impl Terms {
         unmet: Option<&str>,
         selection: Option<&Selection>,
     ) -> Option<(v1::State, String)> {
-        if let Some(unmet) = unmet {
+        // A wait that counts as compliant must not hide a problem.
+        if let Some(unmet) = unmet.filter(|_| !self.ignore_pending || self.problem.is_none()) {
             let state = match self.ignore_pending {
                 true => v1::State::Compliant,
                 false => v1::State::Pending,
@@ -113,6 +118,14 @@ impl Terms {
     pub fn prunes(&self) -> bool {
         self.prune() != Prune::None
     }
+}
+
+/// The same policy, set to inform.
+fn informing(document: &[u8]) -> Option<bytes::Bytes> {
+    let mut policy: serde_json::Value = serde_json::from_slice(document).ok()?;
+    let spec = policy.get_mut("spec")?.as_object_mut()?;
+    spec.insert("remediationAction".into(), "inform".into());
+    Some(policy.to_string().into())
 }
 
 #[derive(Clone, Default)]

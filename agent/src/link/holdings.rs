@@ -137,10 +137,8 @@ impl Holdings {
             (Some(Content::Assignment(new)), Some(Content::Assignment(last_good)))
                 if new.document.is_empty() =>
             {
-                new.document = match new.informs {
-                    true => informing(&last_good.document).unwrap_or_default(),
-                    false => last_good.document.clone(),
-                };
+                new.document = last_good.document.clone();
+                new.missing.clone_from(&last_good.missing);
                 new.dependencies.clone_from(&last_good.dependencies);
                 new.ignore_pending = last_good.ignore_pending;
             }
@@ -148,14 +146,6 @@ impl Holdings {
         }
         Ok(item)
     }
-}
-
-/// The same policy, set to inform.
-fn informing(document: &[u8]) -> Option<bytes::Bytes> {
-    let mut policy: serde_json::Value = serde_json::from_slice(document).ok()?;
-    let spec = policy.get_mut("spec")?.as_object_mut()?;
-    spec.insert("remediationAction".into(), "inform".into());
-    Some(policy.to_string().into())
 }
 
 #[cfg(test)]

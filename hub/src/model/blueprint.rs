@@ -67,6 +67,12 @@ impl Blueprint {
         }
     }
 
+    /// For a plan: templates must miss these, though an outside store still has them.
+    pub fn suppose_removed(&mut self, ids: &[DocumentId]) {
+        self.items.deleted = ids.to_vec();
+        ids.iter().for_each(|id| self.remove(id));
+    }
+
     fn edit(&mut self, id: &DocumentId) {
         self.edited.insert(id.clone());
         self.looked(&Read {

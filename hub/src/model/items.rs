@@ -80,6 +80,8 @@ pub struct Items {
     /// An entry may be out of date, which costs one needless render.
     readers: BTreeMap<Read, Renders>,
     pub claims: HashMap<String, Labels>,
+    /// In a plan's copy, what the plan deletes.
+    pub deleted: Vec<DocumentId>,
 }
 
 /// What the renders of one change share.
@@ -98,6 +100,7 @@ impl Items {
             prepared: HashMap::new(),
             readers: BTreeMap::new(),
             claims: HashMap::new(),
+            deleted: Vec::new(),
         }
     }
 
@@ -228,11 +231,12 @@ impl Items {
         let mut render = Render::new(placer, placed, cluster);
         render.claims = self.claims.get(&**cluster);
         render.outside = outside.as_deref().map(|host| host as &dyn Host);
+        render.deleted = &self.deleted;
         let start = Instant::now();
         let rendered = render.run(template);
         let inputs = render.inputs();
         let missing = (rendered.iter())
-            .flat_map(|rendered| render.missing(rendered.effects.sensitive))
+            .flat_map(|rendered| render.missing(rendered.effects.sensitive, &self.authority))
             .collect();
         for read in render.reads.into_inner() {
             self.readers

@@ -8,7 +8,7 @@ use std::{
 use muster_policy::document::{Document, DocumentId};
 use muster_proto::{
     keys,
-    v1::{DocumentOutcome, Outcome, PlanQuery},
+    v1::{DocumentOutcome, Outcome, PlanQuery, State, item::Content},
 };
 
 use super::{Blueprint, Model, blueprint::Effects, publish::outcome_of, reach};
@@ -21,6 +21,19 @@ pub struct Proposal {
     pub queries: BTreeMap<Name, PlanQuery>,
 }
 
+impl Proposal {
+    /// Whether a hub template met an object that the hub has only now begun to watch.
+    pub fn awaits_lookups(&self) -> bool {
+        let mut items = self.queries.values().flat_map(|query| &query.items);
+        items.any(|item| match &item.content {
+            Some(Content::Assignment(new)) => {
+                new.problem_state() == State::Unknown && !new.unsupported
+            }
+            _ => false,
+        })
+    }
+}
+
 /// By policy id: the clusters that it is pruned from.
 pub type Leaving = BTreeMap<Name, BTreeSet<Name>>;
 
@@ -30,7 +43,7 @@ impl Model {
         apply
             .iter()
             .for_each(|document| blueprint.apply(document.clone()));
-        delete.iter().for_each(|id| blueprint.remove(id));
+        blueprint.suppose_removed(delete);
         let mut effects = blueprint.settle();
         // A cluster that is removed keeps all that it has.
         for clusters in effects.wanted.values_mut() {

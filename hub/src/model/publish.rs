@@ -280,12 +280,10 @@ impl Model {
     /// What a cluster is sent for a policy that is placed on it.
     fn placing(&mut self, cluster: &Name, wanted: &Wanted) -> Want {
         let (placed, policy) = (&wanted.placed, &wanted.placed.id);
-        // A cluster that stays on its last good version prunes as before, unless the newest says not to.
-        let prunes = match wanted.purpose {
-            Purpose::Unrendered if placed.problem.is_some() || placed.prunes() => self
-                .ledgers
-                .get(policy)
-                .is_some_and(|ledger| ledger.clusters.contains(cluster)),
+        // An invalid version says nothing, so its clusters prune, or do not, as before.
+        let is_invalid = wanted.purpose == Purpose::Unrendered && placed.problem.is_some();
+        let prunes = match self.ledgers.get(policy) {
+            ledger if is_invalid => ledger.is_some_and(|ledger| ledger.clusters.contains(cluster)),
             _ => placed.prunes(),
         };
         let mut release = None;
@@ -295,7 +293,7 @@ impl Model {
                 .template(policy)
                 .is_some_and(|plain| !plain.enforces());
             let ledger = self.ledgers.entry(policy.clone()).or_default();
-            if wanted.purpose != Purpose::Unrendered
+            if !is_invalid
                 && (ledger.place(cluster, placed.prunes_adopted())
                     | (mem::replace(&mut ledger.overridden, overridden) != overridden))
             {

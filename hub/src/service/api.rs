@@ -83,7 +83,7 @@ impl HubService for Service {
             .next()
             .map(|first| first.namespace.clone())
             .unwrap_or_default();
-        let proposal = self.0.model.lock().await.propose(apply, &delete);
+        let proposal = plan::propose(&self.0, apply, &delete).await;
         let run = |outlet| plan::run(self.0.clone(), proposal, patience, outlet);
         Ok(Response::new(respond(caller.ended(namespace), run)))
     }

@@ -9,6 +9,7 @@ use std::{
 
 use futures::{StreamExt, stream::FuturesUnordered};
 use itertools::Itertools;
+use muster_policy::document::{Document, DocumentId};
 use muster_proto::v1::{
     Action, ClusterPlan, ObjectChangeGroup, Place, PlanProgress, PlanResponse, PlanSummary,
     PlannedChange, PolicyChangeGroup, SilentCluster, answer, plan_response::Part, query::Question,
@@ -21,6 +22,20 @@ use super::Outlet;
 use crate::{Name, hub::Core, limits::CHUNK_BYTES, model::Proposal, paging::chunks};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+/// How long a plan waits for the hub to read what its templates name, and how often it looks.
+const LOOKUP_PATIENCE: Duration = Duration::from_secs(5);
+const LOOKUP_POLL: Duration = Duration::from_millis(50);
+
+pub async fn propose(core: &Core, apply: Vec<Document>, delete: &[DocumentId]) -> Proposal {
+    let deadline = Instant::now() + LOOKUP_PATIENCE;
+    loop {
+        let proposal = core.model.lock().await.propose(apply.clone(), delete);
+        if !proposal.awaits_lookups() || Instant::now() >= deadline {
+            return proposal;
+        }
+        tokio::time::sleep(LOOKUP_POLL).await;
+    }
+}
 
 pub async fn run(
     core: Arc<Core>,

@@ -225,6 +225,19 @@ impl Core {
         criteria: &Criteria,
         patience: Duration,
     ) -> Result<(WaitResponse, Duration), Status> {
+        let look = self.judge(criteria, Freshness::Cached, patience).await?;
+        if look.0.satisfied && !criteria.member.is_empty() {
+            return self.judge(criteria, Freshness::Confirmed, patience).await;
+        }
+        Ok(look)
+    }
+
+    async fn judge(
+        &self,
+        criteria: &Criteria,
+        freshness: Freshness,
+        patience: Duration,
+    ) -> Result<(WaitResponse, Duration), Status> {
         // With the lock, no change is on its way from the store to the index.
         let (is_behind, invalid) = {
             let _model = self.model.lock().await;
@@ -236,7 +249,7 @@ impl Core {
             ..StatusRequest::default()
         };
         let answers = self
-            .member_answers(criteria, Some(&page), Freshness::Confirmed, patience)
+            .member_answers(criteria, Some(&page), freshness, patience)
             .await?;
         let index = self.fleet.read();
         let scope = index.scope(criteria)?.with_answers(answers.as_ref());

@@ -1,6 +1,9 @@
 //! Expands a unit of work into targets, all together or not at all.
 
-use std::sync::Arc;
+use std::{
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    sync::Arc,
+};
 
 use muster_template::{Effects, Rendered};
 use serde_json::Value;
@@ -42,7 +45,8 @@ pub struct Expansion {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Missing {
-    pub template: u32,
+    /// Tells apart objects whose names are hidden.
+    identity: u64,
     /// Such as `ConfigMap shop/settings`.
     pub object: String,
 }
@@ -244,10 +248,10 @@ impl Expander<'_> {
                 &format!("{first} was not found, and left \"<no value>\" in the object"),
             ));
         }
-        for object in absent.iter().map(describe) {
+        for absence in &absent {
             let missing = Missing {
-                template: index,
-                object,
+                identity: BuildHasherDefault::<DefaultHasher>::new().hash_one(absence.to_string()),
+                object: describe(absence),
             };
             if self.out.missing.last() != Some(&missing) {
                 self.out.missing.push(missing);

@@ -179,18 +179,23 @@ fn switched(open: &str, close: &str) -> Value {
 
 #[tokio::test]
 async fn prunes_that_come_from_a_reference_that_vanished_on_the_hub_are_held() {
-    let (hub, [east]) = fleet(["east"]).await;
-    let switch = config_map("switch", json!({}));
-    hub.apply(vec![switch.clone(), switched("{{hub", "hub}}")])
-        .await;
+    let management = ControlPlane::start("management").await;
+    let hub = Hub::start_on(&management, &["east"]).await;
+    let east = Cluster::join(&hub, ControlPlane::start("east").await, &[]).await;
+    let plan = async |flags: &[&str], document: &Value| {
+        let command = hub.muster(&["plan", "-f", "-"]).args(flags);
+        command.stdin(document.to_text()).run().await.stdout
+    };
+    let (switch, raw) = (config_map("switch", json!({})), switched("{{hub", "hub}}"));
+    management.apply(&switch).await;
+    let planned = plan(&[], &raw).await;
+    assert!(planned.contains("robot"), "{planned}");
+    hub.apply(raw).await;
     east.wait_for("ServiceAccount", "default", "robot").await;
     hub.settle(&east).await;
     let audit = east.audit();
 
-    let planned = hub
-        .muster(&["plan", "--delete", "-f", "-"])
-        .stdin(switch.to_text());
-    let planned = planned.run().await.stdout;
+    let planned = plan(&["--delete"], &switch).await;
     assert!(planned.contains("ConfigMap switch on the hub"), "{planned}");
     hub.delete("ConfigMap", "switch").await;
     wait_held(&hub, 1, "ConfigMap switch on the hub").await;

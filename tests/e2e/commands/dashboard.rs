@@ -145,6 +145,7 @@ async fn every_page_is_live_and_markup_stays_text() {
     browser
         .wait_for(&["Search", "tenant-quota", "a namespace named quo"])
         .await;
+    browser.screenshot("search").await;
     browser.open(&format!("{url}#cluster?name={MARKUP}")).await;
     browser.wait_for(&[MARKUP]).await;
 

@@ -206,3 +206,24 @@ async fn wait_does_not_succeed_before_the_agent_has_seen_a_new_label() {
     wait(&hub, "--member shop").await;
     assert!(east.get("ConfigMap", "shop", "late").await.is_some());
 }
+
+#[tokio::test]
+async fn wait_covers_a_raw_policy_that_ranges_over_namespaces() {
+    let (hub, [east]) = fleet(["east"]).await;
+    let entries = r#"
+{{- range (lookup "v1" "Namespace" "" "" "tenant").items }}
+- complianceType: musthave
+  objectDefinition: {apiVersion: v1, kind: ServiceAccount, metadata: {name: robot, namespace: {{ .metadata.name }} } }
+{{- end }}
+"#;
+    hub.apply(baseline()).await;
+    hub.apply(raw_policy("robots", json!({}), entries)).await;
+    wait(&hub, "").await;
+    let held = east.api.hold(|call| call.is("create", "serviceaccounts"));
+    east.create_namespace("shop", &[("tenant", "true")]).await;
+    held.wait_for_hits(1).await;
+    run(&hub, "wait --member shop --timeout 2s").await.exits(3);
+    drop(held);
+    wait(&hub, "--member shop").await;
+    assert!(east.get("ServiceAccount", "shop", "robot").await.is_some());
+}

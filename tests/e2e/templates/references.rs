@@ -185,11 +185,15 @@ async fn a_failed_hub_render_keeps_the_last_good_version_in_force() {
     // `inform` is the brake, so it must work on the last good version too.
     hub.delete("ConfigMap", "site").await;
     site["spec"]["remediationAction"] = "inform".into();
-    hub.apply(site).await;
+    hub.apply(&site).await;
     hub.settle(&east).await;
     let audit = east.audit();
     east.create_namespace("team-c", &[]).await;
     hub.settle(&east).await;
+    audit.assert_no_writes();
+    site["spec"]["remediationAction"] = "enforce".into();
+    hub.apply(site).await;
+    wait_for_value(&east, "team-c", "site", "back on east in team-c").await;
     hub.delete("ConfigurationPolicy", "site").await;
-    hub.assert_writes(&east, &audit, &[]).await;
+    east.wait_for_in("ConfigMap", "site", &[""; 0]).await;
 }

@@ -168,3 +168,28 @@ async fn an_object_that_is_declared_only_while_it_is_absent_is_made_once() {
     hub.delete("ConfigurationPolicy", "password").await;
     east.wait_gone("Secret", "default", "password").await;
 }
+
+#[tokio::test]
+async fn the_manuals_password_lasts_through_a_rename() {
+    let (hub, [east]) = fleet(["east"]).await;
+    east.create_namespace("team-a", &[]).await;
+    let manual = std::fs::read_to_string(repository_path("docs/templates.md")).unwrap();
+    let line = manual
+        .lines()
+        .find(|line| line.starts_with("  password: '"));
+    let data = yaml(line.expect("the example"));
+    let secret =
+        json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}, "data": data});
+    hub.apply(policy("old", for_teams(), &secret)).await;
+    let made = east.wait_for("Secret", "team-a", "db").await;
+
+    hub.apply(policy("new", for_teams(), &secret)).await;
+    hub.delete("ConfigurationPolicy", "old").await;
+    crate::pruning::wait_withdrawn(&hub, "old").await;
+    hub.settle(&east).await;
+    let kept = east.wait_for("Secret", "team-a", "db").await;
+    assert_eq!(
+        (&kept["data"], metadata(&kept, "uid")),
+        (&made["data"], metadata(&made, "uid"))
+    );
+}

@@ -264,6 +264,7 @@ impl State {
             && (release.approved == ruling.digest || confirmed && !self.guard.is_suspicious(id))
         {
             self.guard.forget(id);
+            self.pruning(id).vanished.clear();
         } else if may_go
             && ruling.reasons.is_empty()
             && (!awaits_hub || release.cleared == ruling.digest)

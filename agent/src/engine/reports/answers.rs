@@ -15,6 +15,7 @@ use crate::engine::{
         object::{Name, Spot},
     },
     state::{Shared, State, policy::Policy, wire_state},
+    work::queue::UnitId,
 };
 
 const DEFAULT_PAGE: usize = 100;
@@ -182,7 +183,16 @@ impl State {
                 && finding.state() > eval::State::Waived
         });
         let findings: Vec<_> = policy.findings_in(name).chain(general).collect();
-        let is_unread = policy.owed.contains(&Unit::Policy) && policy.terms.spec.is_some();
+        // A job has the unit's wants with it, and only they say where a failing or gated unit reaches.
+        let hides_wants = self.queue.is_running(&UnitId::new(id, Unit::Policy))
+            && (policy.unmet.is_some()
+                || policy
+                    .units
+                    .get(&Unit::Policy)
+                    .is_some_and(|unit| !unit.complete));
+        let is_unread = policy.owed.contains(&Unit::Policy) && policy.terms.spec.is_some()
+            || policy.is_working_on_all()
+            || hides_wants;
         if findings.is_empty() && !may_select && !is_unread {
             return None;
         }

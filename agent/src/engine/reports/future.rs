@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use muster_policy::eval::{Tally, Unit};
+use muster_policy::eval::{Missing, Tally, Unit};
 
 use crate::engine::{
     cluster::{
@@ -33,7 +33,7 @@ pub struct Future {
     pub kinds_read: BTreeSet<KindName>,
     pub incomplete: BTreeSet<Unit>,
     /// Objects that a unit's templates read by name and did not find.
-    pub missing: BTreeMap<Unit, Vec<String>>,
+    pub missing: BTreeMap<Unit, Vec<Missing>>,
     pub held: Vec<String>,
     pub doubt: Option<String>,
 }
@@ -66,14 +66,16 @@ impl Future {
         let on_hub = (self.terms.as_ref().zip(running))
             .and_then(|(terms, policy)| terms.newly_missing(&policy.terms));
         let vanished = |unit: &Unit| {
-            let was_missing = |object: &&String| {
+            let was_missing = |object: &&Missing| {
                 let unit = running.and_then(|policy| policy.units.get(unit));
                 unit.is_some_and(|unit| unit.memory.missing.contains(object))
             };
             let mut missing = self.missing.get(unit).into_iter().flatten();
             let newly_missing = missing.find(|object| !was_missing(object));
             let earlier = || running?.pruning.vanished.get(unit);
-            on_hub.or(newly_missing).or_else(earlier)
+            on_hub
+                .or(newly_missing.map(|missing| &missing.object))
+                .or_else(earlier)
         };
         let before = running.and_then(|policy| policy.selection.as_ref());
         let selection = self.selection.as_deref();

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream};
-use muster_policy::eval::{CompiledPolicy, Finding, Target, Unit};
+use muster_policy::eval::{CompiledPolicy, Finding, Missing, Target, Unit};
 use parking_lot::Mutex;
 use tokio::time::timeout;
 
@@ -43,7 +43,7 @@ pub struct Trial {
     pub wants: BTreeSet<Want>,
     pub kinds_read: BTreeSet<KindName>,
     /// Objects that its templates read by name and did not find.
-    pub missing: Vec<String>,
+    pub missing: Vec<Missing>,
     /// Those that come with no decision.
     pub findings: Vec<Finding>,
     pub decisions: Vec<(Target, Option<Object>, Decision)>,
@@ -150,7 +150,7 @@ impl Probe {
             complete: expansion.complete,
             wants,
             kinds_read: expanded.kinds_read,
-            missing: expansion.missing.iter().map(|m| m.object.clone()).collect(),
+            missing: expansion.missing,
             findings: waivers.applied_to(&unit, &expansion.findings).collect(),
             decisions: Vec::new(),
             unit,

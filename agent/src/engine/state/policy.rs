@@ -89,7 +89,12 @@ impl Policy {
 
     /// Whether work is queued that may write to any of its namespaces.
     pub fn is_working_on_all(&self) -> bool {
-        self.lists_selection && self.unsettled.contains(&Unit::Policy)
+        let lists_namespaces = || {
+            let spec = self.terms.spec.as_ref();
+            spec.is_some_and(|spec| spec.is_templated())
+                && self.kinds_read.iter().any(|(_, kind)| kind == "Namespace")
+        };
+        self.unsettled.contains(&Unit::Policy) && (self.lists_selection || lists_namespaces())
     }
 
     pub fn owe(&mut self, unit: Unit) {

@@ -42,7 +42,7 @@ impl Seen {
 
     pub fn is_paced(&self) -> bool {
         let pacing = self.pacing.as_ref();
-        pacing.is_some_and(|pacing| !pacing.is_blank(Instant::now()))
+        pacing.is_some_and(|pacing| pacing.is_in_debt(Instant::now()))
     }
 
     pub fn next_try(&self) -> Option<Instant> {

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use muster_policy::eval::{self, Expansion, Unit};
+use muster_policy::eval::{self, Expansion, Missing, Unit};
 
 use super::{
     job::{self, Job, Memory, Outcome},
@@ -68,11 +68,8 @@ impl State {
         } = job;
         let complete = expansion.complete && !outcome.unfinished;
         let has_verdict = is_current && !outcome.unfinished;
-        let newly_missing = expansion.missing.iter().map(|missing| &missing.object);
-        let newly_missing = newly_missing
-            .into_iter()
-            .find(|name| !old.missing.contains(name));
-        let newly_missing = newly_missing.filter(|_| complete).cloned();
+        let mut missing = expansion.missing.iter().filter(|_| complete);
+        let newly_missing = missing.find(|missing| !old.missing.contains(missing));
 
         let wants = job::wants(&id.unit, expansion, &outcome.references);
         let keep_old = outcome.unfinished;
@@ -85,7 +82,7 @@ impl State {
             expansion: None,
             sweeps: old.sweeps,
             missing: match complete {
-                true => expansion.missing.iter().map(|m| m.object.clone()).collect(),
+                true => expansion.missing.as_slice().into(),
                 false => old.missing,
             },
         };
@@ -107,8 +104,11 @@ impl State {
         unit.memory = memory;
         // The cache that it stopped for may have loaded since, and its interval kept the call back.
         let was_called = !has_verdict && policy.parked.remove(&id.unit);
-        if let Some(object) = newly_missing {
-            policy.pruning.vanished.insert(id.unit.clone(), object);
+        if let Some(Missing { object, .. }) = newly_missing {
+            policy
+                .pruning
+                .vanished
+                .insert(id.unit.clone(), object.clone());
         }
         unit.complete = complete;
         let is_known = |finding: &eval::Finding| finding.state() != eval::State::Unknown;

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use muster_policy::eval::{Claim, CompiledPolicy, Expansion, Finding, Target, Unit};
+use muster_policy::eval::{Claim, CompiledPolicy, Expansion, Finding, Missing, Target, Unit};
 use tokio::time::Instant;
 
 use super::{
@@ -37,7 +37,7 @@ pub struct Memory {
     /// Paces runs that delete what a selector finds, which may have a new name each time.
     pub sweeps: Option<Box<Pacing>>,
     /// Objects that its templates read by name and did not find.
-    pub missing: Box<[String]>,
+    pub missing: Box<[Missing]>,
 }
 
 pub struct Job {

@@ -74,7 +74,12 @@ impl Pacing {
 
     /// Whether forgetting it would change nothing.
     pub fn is_blank(&self, now: Instant) -> bool {
-        self.next_try.is_none() && self.paid_until.is_none_or(|paid| paid <= now)
+        self.next_try.is_none() && !self.is_in_debt(now)
+    }
+
+    /// Whether earlier writes still count against the next.
+    pub fn is_in_debt(&self, now: Instant) -> bool {
+        self.paid_until.is_some_and(|paid| paid > now)
     }
 }
 
