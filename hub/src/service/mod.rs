@@ -9,6 +9,7 @@ mod plan;
 mod queries;
 mod questions;
 mod redact;
+mod wait;
 
 use std::{sync::Arc, time::Duration};
 

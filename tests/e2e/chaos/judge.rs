@@ -66,6 +66,10 @@ impl World {
         let Some(policy) = self.model.policies.now().get(name) else {
             return false;
         };
+        // A mark that passes to another policy shows nowhere else, and may be waiting for a retry.
+        if !result.report.as_ref().is_some_and(|report| report.clean) {
+            return false;
+        }
         match (self.model.selects_any(cluster, policy), policy.label) {
             (true, _) => result.state() == State::Compliant,
             (false, Some(_)) => result.state() == State::NonCompliant,

@@ -8,6 +8,7 @@ pub mod feeds;
 pub mod namespaces;
 pub mod object;
 pub mod shelf;
+mod urls;
 pub mod watch;
 mod window;
 

@@ -1,18 +1,18 @@
 //! Makes one object what its target says, and remembers how that went.
 
 use muster_policy::eval::{self, Finding, Target, Unit, Write};
-use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{
     decide::{Change, Decision, decide, undecided},
+    fight,
     job::Job,
     pacing::{Occasion, Pacing},
 };
 use crate::engine::{
     cluster::{
-        api::{Failure, MANAGER, Mode},
+        api::{Failure, Mode},
         object::{Arrival, Object, ObjectId, Spot},
         watch::Presence,
     },
@@ -159,9 +159,9 @@ impl Enforcer<'_> {
         };
         if attempt.pacing.must_wait(Instant::now()) {
             self.shared.api.metrics.fights.inc();
-            return Ok(Some(
-                target.violation(self.describe_fight(attempt, &change).await),
-            ));
+            let policy = &self.job.id.policy;
+            let fight = fight::describe(self.shared, policy, &id, &change, attempt.occasion);
+            return Ok(Some(target.violation(fight.await)));
         }
         let stamp = match live.as_ref().filter(|_| !adopts) {
             Some(live) => live.stamp.clone(),
@@ -339,30 +339,6 @@ impl Enforcer<'_> {
             _ => Some(target.after_write(write, Err(error))),
         }
     }
-
-    async fn describe_fight(&self, attempt: &Attempt<'_>, change: &Change) -> String {
-        let id = &attempt.id;
-        let deed = match change {
-            _ if attempt.occasion == Some(Occasion::NewRender) => {
-                return format!("{id} renders differently all the time, so writes are slowed");
-            }
-            Change::Create(_) => "deleting it".to_owned(),
-            Change::Delete => "creating it".to_owned(),
-            Change::Update(_, fields) if !fields.is_empty() => {
-                format!("changing {}", fields.join(", "))
-            }
-            Change::Update(..) | Change::Recreate(_) => "changing it".to_owned(),
-        };
-        let policy = self.shared.lock().rival_policy(&self.job.id.policy, id);
-        let manager = self.shared.api.get(id).await.ok().flatten();
-        let rival = match (manager.as_ref().and_then(last_manager), policy) {
-            (Some(manager), _) if manager != MANAGER => manager,
-            (_, Some(policy)) => format!("policy {policy}"),
-            (Some(_), None) => "another policy".to_owned(),
-            (None, None) => "something else".to_owned(),
-        };
-        format!("fight over {id}: {rival} keeps {deed}, so repairs are slowed to one a minute")
-    }
 }
 
 impl Attempt<'_> {
@@ -373,21 +349,4 @@ impl Attempt<'_> {
             eval::Step::Done(_)
         )
     }
-}
-
-/// Who last changed an object, status aside. Times are in whole seconds, so others win a tie.
-fn last_manager(object: &Value) -> Option<String> {
-    #[derive(Default, Deserialize)]
-    #[serde(default)]
-    struct Entry {
-        manager: String,
-        time: String,
-        subresource: String,
-    }
-    let entries = Vec::<Entry>::deserialize(&object["metadata"]["managedFields"]).ok()?;
-    let entries = entries
-        .into_iter()
-        .filter(|entry| entry.subresource != "status");
-    let last = entries.max_by_key(|entry| (entry.time.clone(), entry.manager != MANAGER));
-    last.map(|entry| entry.manager)
 }

@@ -3,6 +3,7 @@
 pub mod decide;
 pub mod dispatch;
 mod enforce;
+mod fight;
 mod handover;
 pub mod job;
 mod pacing;
