@@ -1,5 +1,5 @@
 //! How long the dashboard takes to draw a large fleet:
-//! `cargo test --release --test e2e drawing -- --ignored`.
+//! `cargo test --release --test e2e drawing -- --ignored --nocapture`.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
@@ -57,8 +57,12 @@ async fn the_dashboard_draws_a_large_fleet() {
         "cluster?name=sim-0001",
         "policies",
         "policy?name=default/policy-00",
+        "policy?name=default/policy-55&cluster=sim-0001",
+        "rolls",
         "roll?name=default/tenants",
         "namespace?name=team-001",
+        "namespace?name=team-001&cluster=sim-0001",
+        "object?cluster=sim-0001&member=team-001&kind=ConfigMap&name=policy-55",
         "feed",
         "search?q=01",
     ] {
@@ -80,7 +84,7 @@ async fn the_dashboard_draws_a_large_fleet() {
             times[LOADS / 2]
         ));
         browser
-            .screenshot(&format!("large-{}", page.replace(['?', '/', '='], "-")))
+            .screenshot(&format!("large-{}", page.replace(['?', '&', '/', '='], "-")))
             .await;
     }
 }
