@@ -84,7 +84,10 @@ async fn the_dashboard_draws_a_large_fleet() {
             times[LOADS / 2]
         ));
         browser
-            .screenshot(&format!("large-{}", page.replace(['?', '&', '/', '='], "-")))
+            .screenshot(&format!(
+                "large-{}",
+                page.replace(['?', '&', '/', '='], "-")
+            ))
             .await;
     }
 }
