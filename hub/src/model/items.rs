@@ -249,9 +249,8 @@ impl Items {
         let mut wanted = self.assign(placed, content.map_err(failure), missing);
         if let (Ok(rendered), Prepared::Templated(_, _, draws)) = (&rendered, self.prepared(placed))
         {
-            match draws.remove(cluster) {
-                Some(draw) if draw.inputs == inputs => wanted.item = draw.item,
-                _ => {}
+            if let Some(draw) = draws.remove(cluster).filter(|draw| draw.inputs == inputs) {
+                wanted.item = draw.item;
             }
             if rendered.effects.volatile {
                 let item = wanted.item.clone();

@@ -282,9 +282,11 @@ impl Model {
         let (placed, policy) = (&wanted.placed, &wanted.placed.id);
         // An invalid version says nothing, so its clusters prune, or do not, as before.
         let is_invalid = wanted.purpose == Purpose::Unrendered && placed.problem.is_some();
-        let prunes = match self.ledgers.get(policy) {
-            ledger if is_invalid => ledger.is_some_and(|ledger| ledger.clusters.contains(cluster)),
-            _ => placed.prunes(),
+        let prunes = if is_invalid {
+            let ledger = self.ledgers.get(policy);
+            ledger.is_some_and(|ledger| ledger.clusters.contains(cluster))
+        } else {
+            placed.prunes()
         };
         let mut release = None;
         if prunes {

@@ -220,8 +220,7 @@ async fn a_hold_outlives_the_agents_own_memory_of_it() {
     // As when its pod is replaced.
     east.agent.kill();
     hub.wait_connected("east", false).await;
-    std::fs::remove_dir_all(east.agent.state_dir().join("agent/engine")).unwrap();
-    std::fs::remove_file(east.agent.state_dir().join("agent/desired.bin")).unwrap();
+    crate::pruning::lose_cached_policies(&east.agent);
     east.agent.start();
     hub.wait_connected("east", true).await;
     hub.settle(&east).await;

@@ -38,3 +38,10 @@ pub async fn wait_withdrawn(hub: &Hub, policy: &str) {
     };
     eventually_eq(&format!("whether {policy} is listed"), false, listed).await;
 }
+
+/// Leaves the agent its identity and nothing else.
+pub fn lose_cached_policies(agent: &Agent) {
+    let folder = agent.state_dir().join("agent");
+    std::fs::remove_file(folder.join("desired.bin")).unwrap();
+    std::fs::remove_dir_all(folder.join("engine")).unwrap();
+}

@@ -103,25 +103,16 @@ async fn d7_an_object_replaced_under_our_delete_survives() {
     );
 }
 
-/// Leaves the agent its identity and nothing else.
-fn lose_cached_policies(agent: &Agent) {
-    let folder = agent.state_dir().join("agent");
-    std::fs::remove_file(folder.join("desired.bin")).unwrap();
-    std::fs::remove_dir_all(folder.join("engine")).unwrap();
-}
-
 #[tokio::test]
 async fn d8_what_went_while_the_agent_was_down_is_pruned_when_it_returns() {
     let (hub, [east]) = fleet(["east"]).await;
     add_tenants(&east, &["blog", "shop"]).await;
-    let mut raw = keeps("raw", "", "DeleteIfCreated");
-    let spec = raw["spec"].as_object_mut().unwrap();
-    spec.remove("object-templates");
     let entries = r#"
 - complianceType: musthave
   objectDefinition: {apiVersion: v1, kind: {{ "ServiceAccount" }}, metadata: {name: raw}}
 "#;
-    spec.insert("object-templates-raw".into(), entries.into());
+    let spec = keeps("raw", "", "DeleteIfCreated")["spec"].take();
+    let raw = raw_policy("raw", spec, entries);
     hub.apply(vec![keeps("settings", "settings", "DeleteIfCreated"), raw])
         .await;
     hub.wait_compliant().await;

@@ -80,15 +80,11 @@ async fn d5_a_template_that_breaks_or_renders_less_leaves_its_objects() {
         policy(name, for_teams(), config_map(name, json!({"value": value})))
     };
     let entry = json!({"complianceType": "musthave", "objectDefinition": in_namespace("team-a", config_map("raw", json!({"value": "on"})))});
-    let mut raw = policy(
+    let raw = raw_policy(
         "raw",
-        json!({"pruneObjectBehavior": "DeleteIfCreated", "object-templates-raw": format!("{{{{ if {switch} }}}}\n- {entry}\n{{{{ end }}}}")}),
-        Vec::new(),
+        json!({"pruneObjectBehavior": "DeleteIfCreated"}),
+        &format!("{{{{ if {switch} }}}}\n- {entry}\n{{{{ end }}}}"),
     );
-    raw["spec"]
-        .as_object_mut()
-        .unwrap()
-        .remove("object-templates");
     hub.apply(vec![
         of("syntax", "on"),
         of("fails", r#"{{ fromConfigMap "default" "needed" "value" }}"#),

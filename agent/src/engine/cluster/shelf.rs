@@ -258,8 +258,7 @@ impl Shelf {
             object,
         } = arrival;
         let keep = presence == Presence::Present && self.wants(id, spot, labels);
-        let key = self.as_read(spot);
-        let Some(feed) = self.feeds.get_mut(&id) else {
+        let Some(feed) = self.feeds.get(&id) else {
             return Vec::new();
         };
         let old = feed.objects.get(spot);
@@ -268,9 +267,11 @@ impl Shelf {
         if outdated || old == keep.then_some(object) {
             return Vec::new();
         }
-        match keep {
-            true => feed.objects.insert(key, object.clone()),
-            false => feed.objects.remove(spot),
+        let key = keep.then(|| self.as_read(spot));
+        let feed = self.feeds.get_mut(&id).expect("it was just read");
+        match key {
+            Some(key) => feed.objects.insert(key, object.clone()),
+            None => feed.objects.remove(spot),
         };
         self.readers_of(id, spot)
     }

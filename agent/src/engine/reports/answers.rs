@@ -14,6 +14,7 @@ use crate::engine::{
         feeds::list_namespaces,
         object::{Name, Spot},
     },
+    pruning::doubt::Progress,
     state::{Shared, State, policy::Policy, wire_state},
     work::queue::UnitId,
 };
@@ -185,11 +186,7 @@ impl State {
         let findings: Vec<_> = policy.findings_in(name).chain(general).collect();
         // A job has the unit's wants with it, and only they say where a failing or gated unit reaches.
         let hides_wants = self.queue.is_running(&UnitId::new(id, Unit::Policy))
-            && (policy.unmet.is_some()
-                || policy
-                    .units
-                    .get(&Unit::Policy)
-                    .is_some_and(|unit| !unit.complete));
+            && (policy.unmet.is_some() || policy.is_incomplete(&Unit::Policy));
         let is_unread = policy.owed.contains(&Unit::Policy) && policy.terms.spec.is_some()
             || policy.is_working_on_all()
             || hides_wants;

@@ -176,7 +176,8 @@ impl Job {
                 }
                 (None, Ok(live)) => {
                     let id = ObjectId::of(target);
-                    let is_fickle = outcome.references.iter().any(|read| read.may_include(&id));
+                    let is_fickle = before.is_none()
+                        && outcome.references.iter().any(|read| read.may_include(&id));
                     let seen = enforcer
                         .settle(target, live.clone(), before, is_fickle)
                         .await;
