@@ -46,21 +46,9 @@ pub fn bad_token() -> Status {
     Status::invalid_argument("the page token is not one that this call gave")
 }
 
-/// Groups rows into messages of at most `limit` bytes, or of one row. No rows give no messages.
+/// [`muster_proto::chunks`] all at once, so that a lock on the rows ends before any is sent.
 pub fn chunks<T: Message>(rows: impl IntoIterator<Item = T>, limit: usize) -> Vec<Vec<T>> {
-    let (mut chunks, mut bytes) = (Vec::<Vec<T>>::new(), 0);
-    for row in rows {
-        let size = row.encoded_len();
-        bytes += size;
-        match chunks.last_mut() {
-            Some(chunk) if bytes <= limit => chunk.push(row),
-            _ => {
-                bytes = size;
-                chunks.push(vec![row]);
-            }
-        }
-    }
-    chunks
+    muster_proto::chunks(rows, limit).collect()
 }
 
 #[cfg(test)]

@@ -15,7 +15,7 @@ pub mod tls;
 pub use channel::{Bearer, ConnectError, MAX_MESSAGE_BYTES, connect, endpoint};
 pub use errors::describe;
 pub use join::{InvalidJoinToken, JoinToken};
-pub use parts::{PART_BYTES, parts};
+pub use parts::{PART_BYTES, chunks, parts};
 pub use results::UnknownState;
 pub use tonic::transport::{Channel, Identity};
 

@@ -12,6 +12,14 @@ pub const PART_BYTES: usize = 4 << 10;
 
 /// Groups rows into parts of at most [`PART_BYTES`], or of one row, as the parts are asked for.
 pub fn parts<T: Message>(rows: impl IntoIterator<Item = T>) -> impl Iterator<Item = Vec<T>> {
+    chunks(rows, PART_BYTES)
+}
+
+/// Groups rows into messages of at most `limit` bytes, or of one row. No rows give no messages.
+pub fn chunks<T: Message>(
+    rows: impl IntoIterator<Item = T>,
+    limit: usize,
+) -> impl Iterator<Item = Vec<T>> {
     let mut rows = rows.into_iter().peekable();
     iter::from_fn(move || {
         let first = rows.next()?;
@@ -19,7 +27,7 @@ pub fn parts<T: Message>(rows: impl IntoIterator<Item = T>) -> impl Iterator<Ite
         let more = iter::from_fn(|| {
             rows.next_if(|row| {
                 bytes += row.encoded_len();
-                bytes <= PART_BYTES
+                bytes <= limit
             })
         });
         Some(iter::once(first).chain(more).collect())
