@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
 
+use jiff::Timestamp;
 use serde::Deserialize;
 
 use crate::Call;
@@ -19,13 +20,15 @@ rules:
   - {level: Metadata}
 "#;
 
-/// One user's requests since this value was made or last [`Audit::reset`].
+/// One user's requests that began after this value was made or last [`Audit::reset`].
 ///
 /// A request is logged when its answer ends (a watch: when it begins), so settle before counting.
 pub struct Audit {
     path: PathBuf,
     user: String,
     start: u64,
+    /// An object can be read before the request that wrote it is logged, so `start` is not enough.
+    since: Timestamp,
 }
 
 impl Audit {
@@ -34,6 +37,7 @@ impl Audit {
             path,
             user: user.into(),
             start: 0,
+            since: Timestamp::MIN,
         };
         audit.reset();
         audit
@@ -41,11 +45,16 @@ impl Audit {
 
     pub fn reset(&mut self) {
         self.start = self.path.metadata().map_or(0, |file| file.len());
+        self.since = Timestamp::now();
     }
 
     /// Includes everything since the control plane first started.
     pub fn since_start(self) -> Self {
-        Self { start: 0, ..self }
+        Self {
+            start: 0,
+            since: Timestamp::MIN,
+            ..self
+        }
     }
 
     pub fn calls(&self) -> Vec<Call> {
@@ -57,7 +66,7 @@ impl Audit {
         // The server may be in the middle of the last line, or have been killed in another.
         log.split(|byte| *byte == b'\n')
             .filter_map(|line| serde_json::from_slice::<Event>(line).ok())
-            .filter(|event| event.user.username == self.user)
+            .filter(|event| event.user.username == self.user && event.received >= self.since)
             .map(Call::from)
             .collect()
     }
@@ -98,6 +107,8 @@ struct Event {
     #[serde(rename = "requestURI")]
     uri: String,
     user: User,
+    #[serde(rename = "requestReceivedTimestamp")]
+    received: Timestamp,
     #[serde(default)]
     object_ref: ObjectRef,
     #[serde(default)]
