@@ -218,8 +218,13 @@ impl Hub {
         // Neither a stalled peer nor a stalled store may keep the process alive.
         let _ = tokio::time::timeout(GRACE, self.tasks.wait()).await;
         if core.failure.get().is_none() {
-            let _ =
-                tokio::time::timeout(GRACE, async { core.model.lock().await.save().await }).await;
+            let save_and_close = async {
+                let _ = core.model.lock().await.save().await;
+                core.store.close().await
+            };
+            if let Ok(Err(error)) = tokio::time::timeout(GRACE, save_and_close).await {
+                tracing::error!("{error}");
+            }
         }
         let _ = fs::remove_file(core.options.state_dir.join("hub.address"));
     }

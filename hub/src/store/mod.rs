@@ -24,6 +24,11 @@ pub trait Store: Send + Sync + 'static {
     /// If it fails part-way, `take_changes` must bring whatever did take effect.
     async fn commit(&self, batch: Batch) -> Result<Vec<Change>, StoreError>;
 
+    /// The last call of a clean stop.
+    async fn close(&self) -> Result<(), StoreError> {
+        Ok(())
+    }
+
     /// Returns when `take_changes` may have something.
     async fn changed(&self) {
         std::future::pending().await

@@ -97,6 +97,16 @@ impl Store for SqliteStore {
         })
         .await
     }
+
+    /// Leaves everything in `hub.db`, so that a copy of that file is a whole backup.
+    async fn close(&self) -> Result<(), StoreError> {
+        self.run("close", |connection| {
+            connection
+                .execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")
+                .map_err(plain)
+        })
+        .await
+    }
 }
 
 fn open_private(path: &Path) -> anyhow::Result<File> {
