@@ -184,7 +184,11 @@ impl Host for Render<'_> {
     ) -> Result<Option<Value>, HostError> {
         let object = self.object(api_version, kind, namespace, name);
         if let Ok(None) = object {
-            self.absent.borrow_mut().insert((kind.into(), name.into()));
+            let path = match namespace.is_empty() || namespace == self.home() {
+                true => name.into(),
+                false => format!("{namespace}/{name}"),
+            };
+            self.absent.borrow_mut().insert((kind.into(), path));
         }
         object.inspect(|object| self.shown(object))
     }
