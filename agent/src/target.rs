@@ -121,11 +121,17 @@ impl Agent {
 
         let (identity, new_token) = self.identify(target).await?;
         let saved = SavedSet::new(&target.state_dir, identity.id());
-        let restored = disk::run({
+        let read = disk::run({
             let saved = saved.clone();
             move || saved.read()
-        })
-        .await?;
+        });
+        let restored = match read.await? {
+            Some(set) => set,
+            None => Update {
+                position: link::position::load(&self.vault(target)).await?,
+                ..Update::default()
+            },
+        };
 
         let failures = self.metrics.state_write_failures.clone();
         let identity = Enrolled::new(identity, self.vault(target), failures);
@@ -190,13 +196,14 @@ impl Agent {
                 metrics: self.engine_metrics.clone(),
             },
         );
-        let (save, sets) = watch::channel(restored.clone().unwrap_or_default());
+        let (save, sets) = watch::channel(restored.clone());
+        let positions = link::position::follow(identity.vault(), sets.clone());
         let saver = tokio::spawn(
             saved
                 .follow(sets, self.metrics.state_write_failures.clone())
                 .in_current_span(),
         );
-        let holdings = restored.map(Holdings::restore).unwrap_or_default();
+        let holdings = Holdings::restore(restored);
         if !holdings.desired().items.is_empty() {
             info!(
                 items = holdings.desired().items.len(),
@@ -219,6 +226,7 @@ impl Agent {
             never = link.run() => match never {},
             never = connection.maintain(&identity) => match never {},
             never = link::keep_certificate(&identity, &self.hubs) => match never {},
+            never = positions => match never {},
             replacement = self.enrol_again(new_token, identity.vault()) => Some(replacement),
             () = stop.cancelled() => None,
         };
@@ -253,6 +261,6 @@ struct Started {
     identity: Enrolled,
     new_token: Option<JoinToken>,
     saved: SavedSet,
-    restored: Option<Update>,
+    restored: Update,
     engine_dir: PathBuf,
 }

@@ -40,7 +40,7 @@ impl IdentitySecret {
         }
     }
 
-    /// Uses are days apart, so each loads the credentials of its day.
+    /// Uses can be days apart, so each loads the credentials of its day.
     async fn api(&self) -> anyhow::Result<Api<Secret>> {
         let credentials = Credentials::load(&self.source, &mut Stamps::default()).await?;
         let client = credentials.pool.client.clone();

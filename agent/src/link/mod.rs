@@ -4,6 +4,7 @@
 
 mod holdings;
 mod hubs;
+pub mod position;
 mod saved;
 
 use std::{convert::Infallible, time::Duration};
@@ -207,15 +208,15 @@ impl Link<'_> {
     }
 
     fn stand_by(&mut self) {
-        if self.standby.is_none() {
-            warn!("another agent serves this cluster; standing by");
-            self.standby = Some(Counted::on(&self.metrics.standby));
-        }
         self.engine.set_standby(true);
         // They get no more updates, so after a restart without the hub they would fight the other agent's.
         self.save
             .send_if_modified(|saved| !std::mem::take(&mut saved.items).is_empty());
         self.ready.send_replace(true);
+        if self.standby.is_none() {
+            self.standby = Some(Counted::on(&self.metrics.standby));
+            warn!("another agent serves this cluster; standing by");
+        }
     }
 }
 
