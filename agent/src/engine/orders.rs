@@ -34,8 +34,8 @@ pub struct Terms {
     document: bytes::Bytes,
     /// Why the newest version cannot run, and the verdict that goes with that.
     pub problem: Option<(v1::State, String)>,
-    /// A kind of policy that we do not run.
-    pub unsupported: bool,
+    /// Whatever its newest version declares, it writes nothing: it informs, or we do not run its kind.
+    pub is_harmless: bool,
     /// What hub templates read by name and did not find.
     missing: Vec<String>,
     pub dependencies: Vec<v1::Dependency>,
@@ -48,7 +48,7 @@ impl Terms {
         let mut terms = Self {
             dependencies: assignment.dependencies.clone(),
             ignore_pending: assignment.ignore_pending,
-            unsupported: assignment.unsupported,
+            is_harmless: assignment.unsupported || assignment.informs,
             missing: assignment.missing.clone(),
             ..Self::default()
         };

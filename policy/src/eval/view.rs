@@ -46,7 +46,7 @@ impl Resource {
         }
     }
 
-    pub(super) fn is(&self, group: &str, kind: &str) -> bool {
+    pub fn is(&self, group: &str, kind: &str) -> bool {
         self.group == group && self.kind == kind
     }
 

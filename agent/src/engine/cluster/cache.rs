@@ -5,7 +5,10 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use muster_policy::{eval::Resource, selector::LabelSelector};
+use muster_policy::{
+    eval::Resource,
+    selector::{LabelSelector, Namespace},
+};
 
 use super::{
     Blind, Sight,
@@ -148,6 +151,15 @@ impl Cache {
     /// The object, if it happens to be cached. Starts nothing.
     pub fn peek(&self, resource: &Arc<Resource>, spot: &Spot) -> Option<Object> {
         self.shelves.get(&self.shelf_id(resource, spot))?.peek(spot)
+    }
+
+    /// Whether templates that read Namespaces have yet to see this one with its labels.
+    pub fn lags(&self, namespace: &Namespace) -> bool {
+        let spot = Spot::new("", namespace.name.as_str());
+        let mut shelves = self.shelves.iter();
+        shelves.any(|(id, shelf)| {
+            id.resource.is("", "Namespace") && shelf.lags(&spot, &namespace.labels)
+        })
     }
 
     pub fn shelf(&mut self, id: &ShelfId) -> Option<&mut Shelf> {

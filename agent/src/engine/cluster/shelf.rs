@@ -9,7 +9,7 @@ use std::{
     sync::Arc,
 };
 
-use muster_policy::selector::Labels;
+use muster_policy::selector::{Labels, PackedLabels};
 use tokio::sync::Notify;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -54,6 +54,14 @@ struct Interest {
     awaited: bool,
 }
 
+impl Interest {
+    /// Its readers' own copy of the spot, if any of them reads just that.
+    fn read_at(&self, spot: &Spot) -> Option<&Spot> {
+        let (read, _) = self.readers.range((spot.clone(), Reader::Facts)..).next()?;
+        (read == spot).then_some(read)
+    }
+}
+
 pub struct Shelf {
     id: ShelfId,
     interests: BTreeMap<Arc<Filter>, Interest>,
@@ -83,13 +91,15 @@ impl Shelf {
         reader: Reader,
         new_feeds: &mut Vec<NewFeed>,
     ) -> Arc<Filter> {
-        let covering = self.around(spot).find(|(other, interest)| {
+        let covering = self.around(spot).filter(|(other, interest)| {
             let held = || {
                 let object = self.feeds[&interest.feed].objects.get(spot);
                 object.is_some_and(|object| other.labels.matches(&object.labels()))
             };
             other.labels.is_everything() || other.labels == filter.labels || held()
         });
+        // Another feed may not have seen yet what these readers have written.
+        let covering = covering.min_by_key(|(_, interest)| interest.read_at(spot).is_none());
         let filter = match covering {
             Some((covering, _)) => covering.clone(),
             None => self.add_interest(filter, new_feeds),
@@ -129,6 +139,18 @@ impl Shelf {
     pub fn peek(&self, spot: &Spot) -> Option<Object> {
         let mut feeds = self.feeds.values().filter(|feed| feed.blind.is_none());
         feeds.find_map(|feed| feed.objects.get(spot)).cloned()
+    }
+
+    /// Whether a feed that looks sound has yet to bring the object with these labels.
+    pub fn lags(&self, spot: &Spot, labels: &PackedLabels) -> bool {
+        self.around(spot).any(|(filter, interest)| {
+            let feed = &self.feeds[&interest.feed];
+            let held = feed.objects.get(spot);
+            feed.blind.is_none()
+                && held.map_or(filter.labels.matches(labels), |held| {
+                    PackedLabels::from(held.labels()) != *labels
+                })
+        })
     }
 
     /// Takes an event from a feed's watch, and gives the readers to wake.
@@ -278,10 +300,7 @@ impl Shelf {
 
     /// An equal spot that shares its text with a reader's, if there is one.
     fn as_read(&self, spot: &Spot) -> Spot {
-        let from = (spot.clone(), Reader::Facts);
-        let interests = self.around(spot);
-        let next = interests.filter_map(|(_, interest)| interest.readers.range(&from..).next());
-        let same = next.map(|(read, _)| read).find(|read| *read == spot);
+        let same = self.around(spot).find_map(|(_, other)| other.read_at(spot));
         same.unwrap_or(spot).clone()
     }
 

@@ -213,7 +213,7 @@ impl State {
             ))
         };
         // Its newest version could declare anything.
-        if other.terms.problem.is_some() && !other.terms.unsupported {
+        if other.terms.problem.is_some() && !other.terms.is_harmless {
             return Some(may_want());
         }
         let spec = other.terms.spec.as_ref()?;

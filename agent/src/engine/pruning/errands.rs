@@ -155,6 +155,7 @@ async fn delete(shared: &Shared, policy: &Name, id: &ObjectId, live: Live) -> Re
     }
     state.ledger.set_owner(id, None);
     if let Some(running) = state.policies.get_mut(policy) {
+        running.pruning.pruned(id);
         let state = running.recorded.unwrap_or(v1::State::Unknown);
         running.remember(state, format!("{state}; {id} was pruned"));
     }

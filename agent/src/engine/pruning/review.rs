@@ -87,6 +87,11 @@ impl Pruning {
         self.released.contains(object)
     }
 
+    /// Made again, it has to pass the guard again.
+    pub fn pruned(&mut self, object: &ObjectId) {
+        self.released.remove(object);
+    }
+
     pub fn is_counting(&self) -> bool {
         !self.counted
     }
@@ -180,10 +185,14 @@ impl State {
         };
         let doubt = doubt.or(unlisted);
         let for_sure = doubt.is_none() && self.knows_all_it_wants(&self.policies[id]);
-        let may_inherit = self
-            .policies
-            .values()
-            .any(|other| other.pruning.heirs.contains(id));
+        let may_inherit = self.policies.values().any(|other| {
+            other.pruning.heirs.contains(id) && (other.terms.prunes() || other.pruning.is_deleting)
+        });
+        // A handover that failed may have been called off since.
+        if for_sure && passing.is_empty() && !std::mem::take(&mut self.pruning(id).heirs).is_empty()
+        {
+            self.schedule_review();
+        }
         let pruning = self.pruning(id);
         pruning.released.retain(|object| doomed.remove(object));
         let held = match doomed.is_empty() {
@@ -191,7 +200,7 @@ impl State {
                 self.nothing_to_hold(id, for_sure);
                 None
             }
-            false => self.release_or_hold(id, doomed),
+            false => self.release_or_hold(id, doomed, for_sure),
         };
 
         let pruning = self.pruning(id);
@@ -234,13 +243,22 @@ impl State {
     fn nothing_to_hold(&mut self, id: &Name, for_sure: bool) {
         if for_sure {
             self.guard.all_clear(id);
+            // Orders from disk may lack a kind that the policy used, and so hide what is loose.
+            let knows_every_kind = !self.restored;
             let pruning = self.pruning(id);
             (pruning.awaits_hub, pruning.reselected) = (false, false);
-            pruning.vanished.clear();
+            if knows_every_kind {
+                pruning.vanished.clear();
+            }
         }
     }
 
-    fn release_or_hold(&mut self, id: &Name, doomed: BTreeSet<ObjectId>) -> Option<Held> {
+    fn release_or_hold(
+        &mut self,
+        id: &Name,
+        doomed: BTreeSet<ObjectId>,
+        for_sure: bool,
+    ) -> Option<Held> {
         let policy = &self.policies[id];
         let (pruning, terms) = (&policy.pruning, policy.terms.clone());
         let vanished = |unit: &Unit| pruning.vanished.get(unit);
@@ -264,7 +282,10 @@ impl State {
             && (release.approved == ruling.digest || confirmed && !self.guard.is_suspicious(id))
         {
             self.guard.forget(id);
-            self.pruning(id).vanished.clear();
+            // Objects in doubt were not shown, and need an approval of their own.
+            if for_sure {
+                self.pruning(id).vanished.clear();
+            }
         } else if may_go
             && ruling.reasons.is_empty()
             && (!awaits_hub || release.cleared == ruling.digest)
@@ -289,6 +310,8 @@ impl State {
         };
         let pruning = &mut policy.pruning;
         pruning.is_deleting = false;
+        let is_loose = |object: &ObjectId| self.ledger.is_loose(id, object);
+        pruning.released.retain(is_loose);
         let earlier = pruning.retry.take().map(|(_, backoff)| backoff);
         if let Some(why) = failure {
             let fresh = || Backoff::new(Duration::from_millis(500), Duration::from_secs(60));

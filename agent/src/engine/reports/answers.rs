@@ -59,7 +59,11 @@ async fn member(shared: &Shared, query: v1::MemberQuery) -> Result<v1::MemberAns
         let progress = shared.signals.progress.notified();
         {
             let (state, is_late) = (shared.lock(), Instant::now() >= deadline);
-            let lags = (live.iter()).any(|live| state.namespaces.lags(&name, live.get(&name)));
+            let lags = live.iter().any(|live| {
+                let live = live.get(&name);
+                state.namespaces.lags(&name, live)
+                    || live.is_some_and(|live| state.cache.lags(&live.namespace))
+            });
             let is_busy = state
                 .policies
                 .values()
@@ -173,12 +177,21 @@ impl State {
     ) -> Option<v1::PolicyResult> {
         let selection = self.selection_of(policy);
         let fixed = policy.units.get(&Unit::Policy).into_iter();
-        let mut fixed = fixed.flat_map(|unit| &unit.memory.wants);
+        let fixed = fixed.flat_map(|unit| &unit.memory.wants);
+        let mut declared = fixed.filter(|want| want.declared).peekable();
+        // Templates that have never rendered could be about any namespace.
+        let never_rendered = declared.peek().is_none()
+            && policy.is_incomplete(&Unit::Policy)
+            && policy
+                .terms
+                .spec
+                .as_ref()
+                .is_some_and(|spec| spec.is_templated());
         let may_select = selection.is_some_and(|s| s.blind.is_some() || s.members.contains(name))
-            || fixed.any(|want| want.declared && want.object.spot.namespace == *name);
+            || declared.any(|want| want.object.spot.namespace == *name);
         // What failed for the policy as a whole failed for each of its namespaces.
         let general = policy.tally.of(&Unit::Policy).iter().filter(|finding| {
-            may_select
+            (may_select || never_rendered)
                 && finding.name().is_empty()
                 && finding.namespace().is_empty()
                 && finding.state() > eval::State::Waived

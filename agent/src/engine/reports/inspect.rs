@@ -12,7 +12,7 @@ use super::probe::Probe;
 use crate::engine::{
     Engine, EngineOptions,
     orders::{Orders, Waivers},
-    work::view::Peek,
+    work::peek::Peek,
 };
 
 /// Makes no request but reads and dry runs. `roll` is the one that the policy names.

@@ -21,7 +21,7 @@ use crate::engine::{
     state::{Shared, State, wire_state},
     work::{
         decide::{Change, Decision},
-        view::Peek,
+        peek::Peek,
     },
 };
 

@@ -20,8 +20,8 @@ use crate::engine::{
     state::{Shared, State},
     work::{
         decide::{Decision, decide, undecided},
-        job,
-        view::{self, Onlooker},
+        view::{self, Onlooker, Render},
+        wants,
     },
 };
 
@@ -135,8 +135,10 @@ impl Probe {
     ) -> Result<Trial, Unit> {
         let onlooker = Onlooker::Probe(self.number, selection);
         let expanded = view::expand(&self.shared, spec, &unit, onlooker).await;
-        let expansion = expanded.expansion;
-        let wants = job::wants(&unit, &expansion, &expanded.reads);
+        let Render {
+            expansion, latent, ..
+        } = expanded.render;
+        let wants = wants::all(&unit, &expansion, &expanded.reads, &latent);
         self.reads.lock().extend(expanded.reads);
         let sights: Vec<_> = expansion
             .targets

@@ -31,9 +31,10 @@ use super::{
     pruning::{guard::Guard, ledger::Ledger, mark::Signer, stock::Stock},
     reports::{facts::Facts, journal::Journal},
     selection::Selection,
-    work::queue::{Queue, UnitId},
+    work::queue::Queue,
 };
 use policy::Policy;
+use scheduling::UnrepeatableWrite;
 pub use scheduling::{Alarm, Cause};
 pub use verdicts::wire_state;
 
@@ -90,8 +91,7 @@ pub struct State {
     alarms: BTreeSet<(Instant, Alarm)>,
     /// Policies whose verdict may have changed since the dispatcher last looked.
     touched: BTreeSet<Name>,
-    /// Writes in flight from renders that would come out differently if repeated.
-    pub unrepeatable_writes: BTreeMap<ObjectId, UnitId>,
+    unrepeatable_writes: BTreeMap<ObjectId, UnrepeatableWrite>,
     next_waiver_check: Option<Instant>,
     waivers_checked: jiff::Timestamp,
 

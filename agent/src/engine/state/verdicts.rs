@@ -4,7 +4,7 @@ use muster_policy::eval;
 use muster_proto::v1;
 
 use super::{Cause, State, policy::Policy};
-use crate::engine::{cluster::object::Name, selection::NEEDS_LISTING, work::view::Peek};
+use crate::engine::{cluster::object::Name, selection::NEEDS_LISTING, work::peek::Peek};
 
 pub fn wire_state(state: eval::State) -> v1::State {
     match state {

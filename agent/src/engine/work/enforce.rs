@@ -171,7 +171,7 @@ impl Enforcer<'_> {
         let claimed = self.announce(&id, mark.as_ref())?;
         let (write, reply) = self.write(attempt, change, live.as_ref(), &stamp).await;
         self.conclude(
-            &id,
+            attempt,
             mark.filter(|_| write != Write::Delete),
             claimed,
             &reply,
@@ -213,9 +213,7 @@ impl Enforcer<'_> {
             state.ledger.set_owner(id, mark.cloned());
         }
         if self.unrepeatable {
-            state
-                .unrepeatable_writes
-                .insert(id.clone(), self.job.id.clone());
+            state.begin_unrepeatable_write(id, &self.job.id);
         }
         Ok(claims)
     }
@@ -223,14 +221,14 @@ impl Enforcer<'_> {
     /// Puts in the ledger what the reply proves.
     fn conclude(
         &self,
-        id: &ObjectId,
+        attempt: &Attempt<'_>,
         mark: Option<Mark>,
         claimed: bool,
         reply: &Result<(), Failure>,
     ) {
-        let mut state = self.shared.lock();
+        let (mut state, id) = (self.shared.lock(), &attempt.id);
         if self.unrepeatable {
-            state.unrepeatable_writes.remove(id);
+            state.end_unrepeatable_write(id, attempt.live.as_ref());
         }
         match reply {
             Ok(()) => state.ledger.set_owner(id, mark),

@@ -2,11 +2,13 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use muster_policy::eval::{self, Expansion, Missing, Unit};
+use muster_policy::eval::{self, Missing, Unit};
 
 use super::{
-    job::{self, Job, Memory, Outcome},
+    job::{Job, Memory, Outcome},
     queue::{Lane, UnitId},
+    view::Render,
+    wants,
 };
 use crate::engine::{
     cluster::{
@@ -61,7 +63,8 @@ impl State {
         }) && self.may_run(&job.id)
     }
 
-    pub fn finish(&mut self, job: Job, expansion: &Expansion, mut outcome: Outcome) {
+    pub fn finish(&mut self, job: Job, render: &Render, mut outcome: Outcome) {
+        let expansion = &render.expansion;
         let is_current = self.is_current(&job) && !outcome.overtaken;
         let Job {
             id, memory: old, ..
@@ -71,7 +74,7 @@ impl State {
         let mut missing = expansion.missing.iter().filter(|_| complete);
         let newly_missing = missing.find(|missing| !old.missing.contains(missing));
 
-        let wants = job::wants(&id.unit, expansion, &outcome.references);
+        let wants = wants::all(&id.unit, expansion, &outcome.references, &render.latent);
         let keep_old = outcome.unfinished;
         let (reference, subject) = (Reader::Reference(id.clone()), Reader::Subject(id.clone()));
         let memory = Memory {
@@ -79,7 +82,7 @@ impl State {
             subjects: self.swap_reads(&subject, old.subjects, outcome.subjects, keep_old),
             wants: self.swap_wants(&id, old.wants, wants, !complete),
             seen: outcome.seen.into(),
-            expansion: None,
+            render: None,
             sweeps: old.sweeps,
             missing: match complete {
                 true => expansion.missing.as_slice().into(),

@@ -12,7 +12,7 @@ use super::{
     enforce::{Enforcer, Seen},
     pacing::{Occasion, Pacing},
     queue::UnitId,
-    view::{self, Basis, Onlooker},
+    view::{self, Basis, Onlooker, Render},
 };
 use crate::engine::{
     cluster::{
@@ -33,7 +33,7 @@ pub struct Memory {
     pub wants: Box<[Want]>,
     pub seen: Box<[Seen]>,
     /// Kept where making it again would cost much, or give something else.
-    pub expansion: Option<Box<(Expansion, Basis)>>,
+    pub render: Option<Box<Render>>,
     /// Paces runs that delete what a selector finds, which may have a new name each time.
     pub sweeps: Option<Box<Pacing>>,
     /// Objects that its templates read by name and did not find.
@@ -76,7 +76,7 @@ impl Job {
             self.memory.seen = Box::default();
         }
         let outdated = self.news.revised || self.news.references_changed;
-        let (expansion, basis) = match self.memory.expansion.take().filter(|_| !outdated) {
+        let mut render = match self.memory.render.take().filter(|_| !outdated) {
             Some(kept) => {
                 outcome
                     .references
@@ -88,23 +88,23 @@ impl Job {
                 let expanded = view::expand(&shared, &self.spec, &self.id.unit, onlooker).await;
                 outcome.references = expanded.reads;
                 outcome.unfinished = expanded.loading;
-                (expanded.expansion, expanded.basis)
+                expanded.render
             }
         };
         let is_whole = !outcome.unfinished;
         if self.dormant {
             outcome.seen = std::mem::take(&mut self.memory.seen).into();
         } else {
-            self.settle_targets(&shared, &expansion, &basis, &mut outcome)
+            self.settle_targets(&shared, &render.expansion, &mut render.basis, &mut outcome)
                 .await;
         }
-        let worth_keeping = expansion.volatile || self.id.unit == Unit::Policy;
+        let worth_keeping = render.expansion.volatile || self.id.unit == Unit::Policy;
         let keep = is_whole && worth_keeping && !outcome.overtaken;
         let id = self.id.clone();
         let mut state = shared.lock();
-        state.finish(self, &expansion, outcome);
+        state.finish(self, &render, outcome);
         if let Some(unit) = state.unit_mut(&id).filter(|_| keep) {
-            unit.memory.expansion = Some((expansion, basis).into());
+            unit.memory.render = Some(render.into());
         }
         drop(state);
 
@@ -119,16 +119,16 @@ impl Job {
         &mut self,
         shared: &Shared,
         expansion: &Expansion,
-        basis: &Basis,
+        basis: &mut Basis,
         outcome: &mut Outcome,
     ) {
-        let sweeps = |target: &Target| {
+        let sweeps = |basis: &Basis, target: &Target| {
             target.claim == Claim::Forbidden && basis.contains_key(&ObjectId::of(target))
         };
         let sweep_waits = expansion
             .targets
             .iter()
-            .any(sweeps)
+            .any(|target| sweeps(basis, target))
             .then(|| self.pace_sweep())
             .flatten();
         outcome.next_try = sweep_waits;
@@ -162,12 +162,12 @@ impl Job {
                 (None, Ok(Some(live)))
                     if basis
                         .get(&ObjectId::of(target))
-                        .is_some_and(|then| then != live) =>
+                        .is_some_and(|then| then.as_ref() != Some(live)) =>
                 {
                     (outcome.unfinished, outcome.overtaken) = (true, true);
                     before
                 }
-                (None, Ok(Some(_))) if sweep_waits.is_some() && sweeps(target) => {
+                (None, Ok(Some(_))) if sweep_waits.is_some() && sweeps(basis, target) => {
                     let why = "such objects keep coming back, so deletions are slowed";
                     outcome.findings.push(
                         target.violation(format!("fight over {}: {why}", ObjectId::of(target))),
@@ -176,6 +176,10 @@ impl Job {
                 }
                 (None, Ok(live)) => {
                     let id = ObjectId::of(target);
+                    // Our own write must not make a kept render look outdated.
+                    if target.claim == Claim::Declared {
+                        basis.remove(&id);
+                    }
                     let is_fickle = before.is_none()
                         && outcome.references.iter().any(|read| read.may_include(&id));
                     let seen = enforcer
@@ -231,24 +235,4 @@ impl Outcome {
         self.left.push((read, Ok(seen.live.clone())));
         self.seen.push(seen);
     }
-}
-
-/// The objects that a unit wants to exist. A template that declares one only while `lookup` misses
-/// it wants it too, or it would be pruned and made again for ever.
-pub fn wants(unit: &Unit, expansion: &Expansion, references: &BTreeSet<Read>) -> BTreeSet<Want> {
-    let targets = expansion.targets.iter();
-    let wanted = targets.filter(|target| target.claim != Claim::Forbidden);
-    let wanted = wanted.map(|target| Want {
-        object: ObjectId::of(target),
-        declared: target.claim == Claim::Declared,
-    });
-    let read = references.iter().filter_map(Read::named);
-    let read = read.filter(|object| match unit {
-        Unit::Namespace(own) => *own == object.spot.namespace,
-        Unit::Policy => true,
-    });
-    let declared = false;
-    wanted
-        .chain(read.map(|object| Want { object, declared }))
-        .collect()
 }

@@ -7,5 +7,7 @@ mod fight;
 mod handover;
 pub mod job;
 mod pacing;
+pub mod peek;
 pub mod queue;
 pub mod view;
+pub mod wants;

@@ -12,6 +12,7 @@ use muster_policy::{
 };
 use serde_json::Value;
 
+use super::wants;
 use crate::engine::{
     cluster::{
         Blind,
@@ -19,7 +20,10 @@ use crate::engine::{
         catalog::KindName,
         object::{Metadata, Name, Object, ObjectId, Spot},
     },
-    pruning::mark::Live,
+    pruning::{
+        ledger::Want,
+        mark::{Live, Stamp},
+    },
     selection::Selection,
     state::{Shared, State},
 };
@@ -32,13 +36,19 @@ pub enum Onlooker {
     Probe(u64, Option<Arc<Selection>>),
 }
 
-/// Objects as they were when their labels or content made them targets.
-pub type Basis = BTreeMap<ObjectId, Object>;
+/// Objects as they were when their labels, content or absence made them targets.
+pub type Basis = BTreeMap<ObjectId, Option<Object>>;
 
 /// An expansion, and what it rests on.
-pub struct Expanded {
+pub struct Render {
     pub expansion: Expansion,
     pub basis: Basis,
+    /// What it would declare if that were gone.
+    pub latent: Vec<Want>,
+}
+
+pub struct Expanded {
+    pub render: Render,
     pub reads: BTreeSet<Read>,
     /// For a probe. A running policy notes its own as it asks.
     pub kinds_read: BTreeSet<KindName>,
@@ -81,21 +91,31 @@ fn expand_here(
         kinds_read: RefCell::default(),
         loading: false.into(),
         shown: RefCell::default(),
+        looked_up: RefCell::default(),
+        stamped: RefCell::default(),
+        hidden: RefCell::default(),
     };
     let expansion = spec.expand(unit, &view);
-    let mut shown = view.shown.into_inner();
-    // Rendering again after each of our own updates would never end for a volatile one.
-    let rests_on_it = |target: &&Target| {
-        target.enforces()
-            && (target.claim == Claim::Forbidden
-                || target.claim == Claim::Matched && !expansion.volatile)
+    let (mut shown, mut looked_up) = (view.shown.take(), view.looked_up.take());
+    let rests_on = |target: &Target| match target.claim {
+        _ if !target.enforces() => None,
+        // Rendering again after each of our own updates would never end.
+        Claim::Matched if expansion.volatile => None,
+        Claim::Matched | Claim::Forbidden => shown.remove_entry(&ObjectId::of(target)),
+        Claim::Declared if looked_up.is_empty() => None,
+        Claim::Declared => looked_up.remove_entry(&ObjectId::of(target)),
     };
-    let targets = expansion.targets.iter().filter(rests_on_it);
+    let basis = expansion.targets.iter().filter_map(rests_on).collect();
+    let latent = match spec.is_templated() && spec.enforces() && expansion.complete {
+        true => view.latent_wants(spec, &expansion),
+        false => Vec::new(),
+    };
     Expanded {
-        basis: targets
-            .filter_map(|target| shown.remove_entry(&ObjectId::of(target)))
-            .collect(),
-        expansion,
+        render: Render {
+            expansion,
+            basis,
+            latent,
+        },
         reads: view.reads.into_inner(),
         kinds_read: view.kinds_read.into_inner(),
         loading: view.loading.get(),
@@ -141,6 +161,12 @@ struct View<'a> {
     kinds_read: RefCell<BTreeSet<KindName>>,
     loading: std::cell::Cell<bool>,
     shown: RefCell<Basis>,
+    /// Those that were asked for by name.
+    looked_up: RefCell<Basis>,
+    /// Those that may be some policy's to prune, and this unit's to declare.
+    stamped: RefCell<BTreeMap<ObjectId, Stamp>>,
+    /// Shown as absent.
+    hidden: RefCell<BTreeSet<ObjectId>>,
 }
 
 impl View<'_> {
@@ -156,17 +182,40 @@ impl View<'_> {
         read
     }
 
-    fn show(&self, resource: &Arc<Resource>, object: Object) -> Value {
-        let value = Live::of(&object).value;
+    fn show(&self, resource: &Arc<Resource>, object: Object) -> Option<Value> {
+        let Live { value, stamp } = Live::of(&object);
         let Metadata {
             namespace, name, ..
         } = Metadata::of(&value);
         let (spot, resource) = (Spot::new(namespace, name), resource.clone());
-        self.shown
-            .borrow_mut()
-            .entry(ObjectId { spot, resource })
-            .or_insert(object);
-        value
+        let id = ObjectId { spot, resource };
+        if self.hidden.borrow().contains(&id) {
+            return None;
+        }
+        if stamp != Stamp::default() && wants::is_within(self.unit, &id) {
+            self.stamped.borrow_mut().insert(id.clone(), stamp);
+        }
+        self.shown.borrow_mut().entry(id).or_insert(Some(object));
+        Some(value)
+    }
+
+    /// Tries each owner's objects apart, since the templates may need one policy's to declare another's.
+    fn latent_wants(&self, spec: &CompiledPolicy, expansion: &Expansion) -> Vec<Want> {
+        let signer = self.shared.lock().signer.clone();
+        let mut by_owner = BTreeMap::<Name, BTreeSet<ObjectId>>::new();
+        for (id, stamp) in self.stamped.take() {
+            if let Some(mark) = signer.verify(&id, &stamp) {
+                by_owner.entry(mark.policy).or_default().insert(id);
+            }
+        }
+        let expand_without = |objects: &BTreeSet<ObjectId>| {
+            self.hidden.replace(objects.clone());
+            spec.expand(self.unit, self)
+        };
+        let groups = by_owner.into_values();
+        groups
+            .flat_map(|read| wants::latent(expansion, read, expand_without))
+            .collect()
     }
 
     fn reason(&self, blind: Blind) -> String {
@@ -221,7 +270,11 @@ impl ClusterView for View<'_> {
         );
         let sight = state.cache.get(&read);
         drop(state);
-        let sight = sight.map(|found| found.map(|object| self.show(resource, object)));
+        if let Some((id, found)) = read.named().zip(sight.as_ref().ok()) {
+            let mut looked_up = self.looked_up.borrow_mut();
+            looked_up.entry(id).or_insert_with(|| found.clone());
+        }
+        let sight = sight.map(|found| found.and_then(|object| self.show(resource, object)));
         lookup(sight.map_err(|blind| self.reason(blind)))
     }
 
@@ -248,7 +301,7 @@ impl ClusterView for View<'_> {
         let objects = objects.map_err(|blind| self.reason(blind))?;
         let values = objects
             .into_iter()
-            .map(|object| self.show(resource, object));
+            .filter_map(|object| self.show(resource, object));
         let matches =
             |value: &Value| labels.matches(&Metadata::of(value).labels.unwrap_or_default());
         Ok(values.filter(matches).collect())
@@ -275,46 +328,11 @@ impl ClusterView for View<'_> {
     }
 }
 
-/// What is cached already, for a policy's custom message. It starts no watch and wakes nobody.
-pub struct Peek<'a>(pub &'a State);
-
-const NOT_CACHED: &str = "not cached";
-
-impl ClusterView for Peek<'_> {
-    fn resource(&self, api_version: &str, kind: &str) -> Lookup<Arc<Resource>> {
-        let sight = self.0.catalog.peek(api_version, kind);
-        lookup(sight.map_err(|blind| blind.to_string()))
-    }
-
-    fn get(&self, resource: &Arc<Resource>, namespace: &str, name: &str) -> Lookup<Value> {
-        match self
-            .0
-            .cache
-            .peek(resource, &spot(resource, namespace, name))
-        {
-            Some(object) => Lookup::Found(Live::of(&object).value),
-            None => Lookup::Unknown(NOT_CACHED.into()),
-        }
-    }
-
-    fn list(&self, _: &Arc<Resource>, _: &str, _: &LabelSelector) -> Result<Vec<Value>, String> {
-        Err(NOT_CACHED.into())
-    }
-
-    fn selected(&self) -> Result<Vec<String>, String> {
-        Err(NOT_CACHED.into())
-    }
-
-    fn any_selected(&self) -> Result<bool, String> {
-        Err(NOT_CACHED.into())
-    }
-}
-
-fn spot(resource: &Resource, namespace: &str, name: &str) -> Spot {
+pub(super) fn spot(resource: &Resource, namespace: &str, name: &str) -> Spot {
     Spot::new(if resource.namespaced { namespace } else { "" }, name)
 }
 
-fn lookup<T>(sight: Result<Option<T>, String>) -> Lookup<T> {
+pub(super) fn lookup<T>(sight: Result<Option<T>, String>) -> Lookup<T> {
     match sight {
         Ok(Some(found)) => Lookup::Found(found),
         Ok(None) => Lookup::Absent,
