@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use futures::future::join_all;
 use muster_proto::v1::State;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::{Agent, ApiProxy, ControlPlane, Hub, Proxy, eventually, policy};
+use crate::{Agent, ApiProxy, ControlPlane, Hub, Proxy, eventually, eventually_where, policy};
 
 /// A control plane and its agent, with a proxy on each of the agent's connections.
 ///
@@ -71,6 +71,17 @@ pub async fn fleet_with<const N: usize>(
     )
 }
 
+/// A hub and the cluster `east`. Its agent starts after the objects exist, so its first list has them all.
+pub async fn cluster_with(
+    objects: impl IntoIterator<Item = Value>,
+    agent_flags: &[&str],
+) -> (Hub, Cluster) {
+    let (hub, plane) = tokio::join!(Hub::start(), ControlPlane::start("east"));
+    plane.create_all(objects).await;
+    let cluster = Cluster::join(&hub, plane, agent_flags).await;
+    (hub, cluster)
+}
+
 impl Hub {
     /// Returns once the cluster's agent has caught up and has stopped writing, without sleeping.
     ///
@@ -98,9 +109,12 @@ impl Hub {
 
     /// Asserts that the agent, once settled, has made exactly these `writes` since `audit` began.
     pub async fn assert_writes(&self, plane: &ControlPlane, audit: &crate::Audit, writes: &[&str]) {
-        self.settle(plane).await;
         let mut expected = writes.to_vec();
         expected.sort_unstable();
+        // A canary can overtake another watch's event, or a write that is under way.
+        let has_all = |seen: &Vec<String>| seen.len() >= expected.len();
+        eventually_where(&format!("{expected:?}"), async || audit.writes(), has_all).await;
+        self.settle(plane).await;
         assert_eq!(audit.writes(), expected, "writes on {}", plane.name());
     }
 

@@ -41,10 +41,10 @@ mod wait;
 
 pub use call::Call;
 pub use documents::{
-    Objects, WIDGET_CRD, config_map, metadata, namespace, policy, raw_policy, repository_path,
-    roll, teams, yaml,
+    Objects, WIDGET_CRD, config_map, in_namespace, metadata, namespace, policy, raw_policy,
+    repository_path, roll, teams, yaml,
 };
-pub use fleet::{Cluster, fleet, fleet_with};
+pub use fleet::{Cluster, cluster_with, fleet, fleet_with};
 pub use http::Method;
 pub use hub::{Api, Hub, filter, sources};
 pub use muster_proto::v1::{self, State};

@@ -1,13 +1,14 @@
 //! Folders, ports and a process group that last no longer than this process, however it ends.
 
 use std::fs::{self, File};
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::net::{Ipv4Addr, SocketAddr};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 
 use tempfile::TempDir;
+use tokio::net::TcpSocket;
 
 /// Its input closes when we exit, even by SIGKILL. It then ends its own group: our children.
 const JANITOR_SCRIPT: &str = r#"trap '' HUP; read -r _; rm -rf -- "$0"; kill -s KILL 0"#;
@@ -58,7 +59,10 @@ impl Port {
             .find_map(|number| {
                 let lock = File::create(locks.join(format!("{number}"))).ok()?;
                 lock.try_lock().ok()?;
-                TcpListener::bind((Ipv4Addr::LOCALHOST, number)).ok()?;
+                // It does not listen, or a child that is being spawned could hold the port for a while.
+                let probe = TcpSocket::new_v4().ok()?;
+                probe.set_reuseaddr(true).ok()?;
+                probe.bind((Ipv4Addr::LOCALHOST, number).into()).ok()?;
                 Some(Self {
                     number,
                     _lock: lock,

@@ -123,12 +123,7 @@ async fn an_identity_in_a_secret_outlives_the_state_directory() {
             "[{apiGroups: [''], resources: [secrets], verbs: [get]}]",
         )
         .await;
-    let error = eventually_where(
-        "the right to read",
-        async || command.run().await.error(),
-        |error| error.contains("cannot write"),
-    )
-    .await;
+    let error = command.run().await.error();
     assert!(
         error.contains("cannot patch resource \"secrets\""),
         "{error}"
@@ -144,12 +139,10 @@ async fn an_identity_in_a_secret_outlives_the_state_directory() {
         assert!(!agent.state_dir().join("agent/identity.json").exists());
     }
     let secret = plane.get("Secret", "default", "muster").await.unwrap();
+    // The join token is gone.
+    let keys = secret["data"].as_object().unwrap().keys();
     assert_eq!(
-        secret["data"]
-            .as_object()
-            .unwrap()
-            .keys()
-            .collect::<Vec<_>>(),
+        Vec::from_iter(keys.filter(|key| *key != "position.bin")),
         ["identity.json"]
     );
 }

@@ -2,39 +2,10 @@
 
 use super::*;
 
-/// Waits until exactly `count` deletions wait for approval, for a reason that contains `why`.
-async fn wait_held(hub: &Hub, count: u64, why: &str) -> v1::HoldSummary {
-    let holds = async || hub.status("", "").await.holds;
-    let is_it = |holds: &Vec<v1::HoldSummary>| matches!(&holds[..], [hold] if hold.count == count && hold.reasons.concat().contains(why));
-    eventually_where(&format!("{count} deletions to be held"), holds, is_it)
-        .await
-        .remove(0)
-}
-
-async fn wait_none_held(hub: &Hub) {
-    let is_clear = |result: &v1::ClusterResult| {
-        let report = result.report.as_ref().filter(|_| result.current);
-        report.is_some_and(|report| !report.counting && report.hold.is_none())
-    };
-    let results = async || hub.status("", "").await.results;
-    eventually_where("no hold", results, |all| all.iter().all(is_clear)).await;
-}
-
-fn by_roll() -> Value {
-    let mut policy = keeps("settings", "settings", "DeleteIfCreated");
-    policy["spec"]["namespaceSelector"] = json!({"memberRoll": "tenants"});
-    policy
-}
-
-fn members(names: &[String]) -> Value {
-    roll("tenants", json!({ "members": names }))
-}
-
 #[tokio::test]
 async fn emptying_a_roll_deletes_nothing_until_approved() {
-    let (hub, [east]) = fleet(["east"]).await;
     let teams = teams(101);
-    add_tenants(&east, &teams).await;
+    let (hub, east) = cluster_with(tenants(&teams), &[]).await;
     hub.apply(vec![members(&teams), by_roll()]).await;
     east.wait_for_in("ConfigMap", "settings", &teams).await;
 
@@ -50,6 +21,8 @@ async fn emptying_a_roll_deletes_nothing_until_approved() {
 
     hub.apply(members(&[])).await;
     wait_held(&hub, 100, "more than 20").await;
+    let approve = |digest| hub.muster(&["approve", "--policy", "settings", "--digest", digest]);
+    approve(&undone.digest).run().await.exits(1);
     east.agent.kill();
     hub.restart().await;
     east.agent.start();
@@ -65,11 +38,9 @@ async fn emptying_a_roll_deletes_nothing_until_approved() {
             .contains("more than 20")
     );
 
-    let approve = |digest| hub.muster(&["approve", "--policy", "settings", "--digest", digest]);
-    approve(&undone.digest).run().await.exits(1);
     approve(&hold.digest).run().await.ok();
     east.wait_for_in("ConfigMap", "settings", &teams[..0]).await;
-    assert_eq!(audit.deletes().len(), 100);
+    eventually_eq("the deletes", 100, async || audit.deletes().len()).await;
 
     // The approval is used up.
     hub.apply(members(teams)).await;
@@ -80,9 +51,8 @@ async fn emptying_a_roll_deletes_nothing_until_approved() {
 
 #[tokio::test]
 async fn a_script_that_unlabels_every_namespace_is_stopped_at_the_limit() {
-    let (hub, [east]) = fleet(["east"]).await;
     let teams = teams(130);
-    add_tenants(&east, &teams).await;
+    let (hub, east) = cluster_with(tenants(&teams), &[]).await;
     hub.apply(keeps("settings", "settings", "DeleteIfCreated"))
         .await;
     east.wait_for_in("ConfigMap", "settings", &teams).await;
@@ -102,7 +72,7 @@ async fn a_script_that_unlabels_every_namespace_is_stopped_at_the_limit() {
     wait_held(&hub, 75, "100 of the policy's 100 objects").await;
 
     // Creates and repairs go on.
-    add_tenants(&east, &["new"]).await;
+    east.create_all(tenants(&["new"])).await;
     east.wait_for("ConfigMap", "new", "settings").await;
     east.delete("ConfigMap", "new", "settings").await;
     east.wait_for("ConfigMap", "new", "settings").await;
@@ -112,9 +82,8 @@ async fn a_script_that_unlabels_every_namespace_is_stopped_at_the_limit() {
 
 #[tokio::test]
 async fn a_claim_a_mistyped_selector_and_a_deleted_policy_are_held() {
-    let (hub, [east]) = fleet_with(["east"], &["--guard-objects", "2"]).await;
     let teams = teams(3);
-    add_tenants(&east, &teams).await;
+    let (hub, east) = cluster_with(tenants(&teams), &["--guard-objects", "2"]).await;
     let claim = json!({
         "apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"},
         "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
@@ -206,8 +175,7 @@ async fn prunes_that_come_from_a_reference_that_vanished_on_the_hub_are_held() {
 
 #[tokio::test]
 async fn a_hold_outlives_the_agents_own_memory_of_it() {
-    let (hub, [east]) = fleet(["east"]).await;
-    add_tenants(&east, &["shop"]).await;
+    let (hub, east) = cluster_with(tenants(&["shop"]), &[]).await;
     let mut settings = keeps("settings", "settings", "DeleteIfCreated");
     hub.apply(&settings).await;
     hub.wait_for("east", "settings", State::Compliant).await;
@@ -236,7 +204,7 @@ async fn a_hold_outlives_the_agents_own_memory_of_it() {
 #[tokio::test]
 async fn prunes_that_come_from_a_vanished_reference_are_held() {
     let (hub, [east]) = fleet(["east"]).await;
-    let switch = placed(config_map("switch", json!({})), "default");
+    let switch = in_namespace("default", config_map("switch", json!({})));
     east.create(&switch).await;
     hub.apply(switched("{{", "}}")).await;
     east.wait_for("ServiceAccount", "default", "robot").await;
@@ -262,7 +230,7 @@ async fn an_edit_that_is_small_on_each_cluster_is_held_across_the_fleet() {
     let teams = teams(101);
     hub.apply(vec![members(&teams), by_roll()]).await;
     for cluster in &clusters {
-        add_tenants(cluster, &teams).await;
+        cluster.create_all(tenants(&teams)).await;
         cluster.wait_for_in("ConfigMap", "settings", &teams).await;
     }
     let audits = clusters.each_ref().map(|cluster| cluster.audit());

@@ -74,8 +74,7 @@ fn random_policy(random: &mut StdRng, name: &str) -> Value {
 
 #[tokio::test]
 async fn a_plan_writes_nothing_and_equals_the_writes_that_follow() {
-    let (hub, [east]) = fleet_with(["east"], &["--guard-objects", "1000"]).await;
-    add_tenants(&east, &NAMESPACES).await;
+    let (hub, east) = cluster_with(tenants(&NAMESPACES), &["--guard-objects", "1000"]).await;
     hub.apply(roll("tenants", json!({"members": NAMESPACES})))
         .await;
     let mut random = StdRng::seed_from_u64(setting("MUSTER_PLAN_SEED").unwrap_or(1));
@@ -124,8 +123,7 @@ async fn a_plan_writes_nothing_and_equals_the_writes_that_follow() {
 
 #[tokio::test]
 async fn a_plan_lists_no_deletion_that_another_policys_doubt_would_stop() {
-    let (hub, [east]) = fleet(["east"]).await;
-    add_tenants(&east, &["shop"]).await;
+    let (hub, east) = cluster_with(tenants(&["shop"]), &[]).await;
     let settings = [keeps("settings", "settings", "DeleteIfCreated")];
     hub.apply(&settings[0]).await;
     hub.wait_for("east", "settings", State::Compliant).await;

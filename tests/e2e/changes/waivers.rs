@@ -4,8 +4,7 @@ use super::*;
 
 #[tokio::test]
 async fn what_is_waived_is_neither_enforced_nor_pruned_nor_compliant() {
-    let (hub, [east]) = fleet(["east"]).await;
-    add_tenants(&east, &["blog", "shop", "wiki"]).await;
+    let (hub, east) = cluster_with(tenants(&["blog", "shop", "wiki"]), &[]).await;
     hub.apply(keeps("settings", "settings", "DeleteIfCreated"))
         .await;
     hub.wait_compliant().await;
@@ -48,8 +47,7 @@ async fn what_is_waived_is_neither_enforced_nor_pruned_nor_compliant() {
 
 #[tokio::test]
 async fn a_waiver_ends_on_time_without_the_hub() {
-    let (hub, [east]) = fleet(["east"]).await;
-    add_tenants(&east, &["shop"]).await;
+    let (hub, east) = cluster_with(tenants(&["shop"]), &[]).await;
     // Whole seconds, as in a creationTimestamp.
     let expires = jiff::Timestamp::from_second(jiff::Timestamp::now().as_second() + 15).unwrap();
     let waiver = json!({

@@ -6,9 +6,8 @@ use super::{assert_shows, command, run, wait};
 
 #[tokio::test]
 async fn a_policy_is_planned_waived_held_approved_and_deleted() {
-    let (hub, [east]) = fleet(["east"]).await;
-    east.create_all((0..30).map(|number| namespace(&format!("team-{number:02}"), &[])))
-        .await;
+    let teams = (0..30).map(|number| namespace(&format!("team-{number:02}"), &[]));
+    let (hub, east) = cluster_with(teams, &[]).await;
     let spec = json!({"namespaceSelector": {"memberRoll": "tenants"}, "pruneObjectBehavior": "DeleteIfCreated"});
     let documents = |members| {
         let settings = policy(

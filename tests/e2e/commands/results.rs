@@ -32,6 +32,11 @@ async fn wait_returns_0_only_once_a_new_namespace_has_its_objects() {
     let held = east.api.hold(|call| call.is("create", "limitranges"));
     east.create_namespace("slow", &[("tenant", "true")]).await;
     held.wait_for_hits(1).await;
+    let roll = async || hub.roll("east", "tenants").await;
+    eventually_where("a pending member", roll, |roll| {
+        roll.as_ref().is_some_and(|roll| roll.pending > 0)
+    })
+    .await;
     assert_ne!(
         run(&hub, "wait --cluster east --member slow --timeout 500ms")
             .await
@@ -105,8 +110,22 @@ async fn a_violation_is_watched_listed_and_explained() {
     hub.wait_for_message("east", "audited", State::NonCompliant, "not as specified")
         .await;
     wait(&hub, "--policy settings --member team-a").await;
+    // That asked the agent. What follows reads its reports.
+    let roll = async || hub.roll("east", "tenants").await;
+    eventually_where("a configured member", roll, |roll| {
+        roll.as_ref().is_some_and(|roll| roll.configured == 1)
+    })
+    .await;
+    hub.wait_for("east", "settings", State::Compliant).await;
     watch.wait_for_output("+team-a").await;
-    watch.wait_for_output("audited NonCompliant").await;
+    let is_verdict =
+        |line: &str| line.contains("default/audited") && line.contains("NonCompliant (objects:");
+    eventually_where(
+        "the verdict",
+        async || watch.stdout(),
+        |text| text.lines().any(is_verdict),
+    )
+    .await;
 
     let status = run(&hub, "status --violations --history")
         .await
@@ -226,4 +245,22 @@ async fn wait_covers_a_raw_policy_that_ranges_over_namespaces() {
     drop(held);
     wait(&hub, "--member shop").await;
     assert!(east.get("ServiceAccount", "shop", "robot").await.is_some());
+
+    // Its list has a watch of its own, which can be behind the agent's.
+    let late = east
+        .api
+        .hold_events(|call| call.resource == "namespaces" && call.param("labelSelector").is_some());
+    east.create_namespace("blog", &[("tenant", "true")]).await;
+    east.wait_for("ConfigMap", "blog", "platform-info").await;
+    run(&hub, "wait --member blog --timeout 2s").await.exits(3);
+    drop(late);
+    wait(&hub, "--member blog").await;
+    assert!(east.get("ServiceAccount", "blog", "robot").await.is_some());
+
+    // Nothing says where a policy would write that has never rendered.
+    let failing = r#"{{ fromSecret "default" "absent" "key" }}"#;
+    hub.apply(raw_policy("failing", json!({}), failing)).await;
+    hub.wait_for("east", "failing", State::NonCompliant).await;
+    run(&hub, "wait --member blog --timeout 2s").await.exits(2);
+    wait(&hub, "--member blog --policy robots").await;
 }

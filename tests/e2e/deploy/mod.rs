@@ -52,6 +52,7 @@ impl Helm {
             .await;
         assert!(!output.stderr.contains("PodSecurity"), "{}", output.stderr);
         output.ok();
+        plane.wait_for_rights().await;
     }
 
     async fn hub(&self, management: &ControlPlane) -> (Hub, Audit) {

@@ -1,4 +1,6 @@
+use base64::prelude::{BASE64_STANDARD, Engine};
 use muster_tests::*;
+use prost::Message;
 
 use super::{Helm, NAMESPACE, Pod};
 
@@ -31,6 +33,21 @@ async fn a_backup_restored_on_a_new_cluster_takes_over_the_agents_and_their_obje
     ] {
         backup.push(old.kubectl(&[]).args(line.split(' ')).run().await.ok());
     }
+    // The backup lacks this edit, and the pod that saw it is gone too.
+    east.create_namespace("late", &[]).await;
+    let backed_up = hub.status("", "").await.revision;
+    let member = json!({"spec": {"members": ["late"]}});
+    old.patch("MemberRoll", NAMESPACE, "tenants", member).await;
+    east.wait_for("NetworkPolicy", "late", "default-deny").await;
+    east.wait_until("Secret", NAMESPACE, "muster-agent-identity", |secret| {
+        let stored =
+            BASE64_STANDARD.decode(secret["data"]["position.bin"].as_str().unwrap_or_default());
+        v1::StorePosition::decode(&*stored.unwrap())
+            .unwrap()
+            .revision
+            > backed_up
+    })
+    .await;
     drop((hub, agent, old));
 
     helm.install(&new, "hub", json!({"replicas": 0})).await;
@@ -50,7 +67,21 @@ async fn a_backup_restored_on_a_new_cluster_takes_over_the_agents_and_their_obje
     let pod = Pod::of(&east, "muster-agent").await;
     let audit = east.audit_of(&pod.account);
     let _agent = pod.start_agent();
-    hub.wait_for("east", "default-deny", State::Compliant).await;
+    hub.wait_for_result("east", "default-deny", |result| {
+        let hold = result
+            .report
+            .as_ref()
+            .and_then(|report| report.hold.as_ref());
+        hold.is_some_and(|hold| hold.reasons.concat().contains("went back in time"))
+    })
+    .await;
+    assert_eq!(audit.deletes(), [""; 0]);
+    hub.muster(&["approve", "--policy", "default-deny"])
+        .run()
+        .await
+        .ok();
+    east.wait_gone("NetworkPolicy", "late", "default-deny")
+        .await;
 
     // It still knows which objects are its own.
     hub.muster(&[
@@ -67,8 +98,11 @@ async fn a_backup_restored_on_a_new_cluster_takes_over_the_agents_and_their_obje
     east.wait_gone("NetworkPolicy", "shop", "default-deny")
         .await;
     eventually_eq(
-        "the one deletion",
-        ["delete networkpolicies shop/default-deny"],
+        "the two deletions",
+        [
+            "delete networkpolicies late/default-deny",
+            "delete networkpolicies shop/default-deny",
+        ],
         async || audit.deletes(),
     )
     .await;

@@ -50,8 +50,9 @@ async fn c3_uninstalling_ends_and_lists_what_it_left() {
             .stdin(documents.clone())
     };
     delete(&["--yes"]).run().await.ok();
-    let wait = "wait -A --all --for=delete --timeout=1s policies,configurationpolicies";
-    let timeout = home.kubectl(&[]).args(wait.split(' ')).run().await.error();
+    let wait = "wait -A --all --for=delete policies,configurationpolicies";
+    let wait = home.kubectl(&[]).args(wait.split(' '));
+    let timeout = wait.clone().arg("--timeout=1s").run().await.error();
     assert!(timeout.contains("timed out"), "{timeout}");
     let left = async || {
         let results = hub.status("", "").await.results.into_iter();
@@ -86,6 +87,7 @@ async fn c3_uninstalling_ends_and_lists_what_it_left() {
     );
 
     delete(&["--orphan", "--ignore-not-found"]).run().await.ok();
+    wait.arg("--timeout=2m").run().await.ok();
     for release in ["muster-agent", "muster-hub"] {
         helm.on(&home, &["uninstall", release]).run().await.ok();
     }

@@ -64,7 +64,7 @@ fn copying(name: &str, action: &str, service_account: &str) -> Value {
 
 #[tokio::test]
 async fn hub_templates_watch_only_what_they_name_with_the_rights_of_their_account() {
-    let (plane, hub, _agent) = self_managed().await;
+    let (plane, hub, _agent) = self_managed(&["team-a", "shared"]).await;
     let copied = async |name, value: &str| {
         plane
             .wait_until("ConfigMap", "team-a", name, |object| {
@@ -78,8 +78,6 @@ async fn hub_templates_watch_only_what_they_name_with_the_rights_of_their_accoun
         })
         .await;
     };
-    plane.create_namespace("team-a", &[]).await;
-    plane.create_namespace("shared", &[]).await;
     plane.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: source, namespace: shared}, data: {key: far}}").await;
     let reader = plane.service_account("default", "reader").await;
     hub.apply(vec![

@@ -46,8 +46,7 @@ async fn event(plane: &ControlPlane, name: &str, reason: &str) {
 
 #[tokio::test]
 async fn kubectl_places_a_policy_and_an_invalid_placement_withdraws_nothing() {
-    let (plane, hub, _agent) = self_managed().await;
-    plane.create_namespace("team-a", &[]).await;
+    let (plane, hub, _agent) = self_managed(&["team-a"]).await;
     plane
         .kubectl(&["apply", "-f", "-"])
         .stdin(BOUND_POLICY)
@@ -143,6 +142,10 @@ async fn kubectl_places_a_policy_and_an_invalid_placement_withdraws_nothing() {
     );
     unborn["metadata"] = json!({"name": "next"});
     plane.apply(unborn).await;
+    status(&plane, "Placement", "next", |status| {
+        condition(status, "Valid")["status"] == "False"
+    })
+    .await;
     plane
         .patch(
             "PlacementBinding",
@@ -160,13 +163,12 @@ async fn kubectl_places_a_policy_and_an_invalid_placement_withdraws_nothing() {
 
 #[tokio::test]
 async fn a_policy_on_one_cluster_has_ocms_status_and_an_idle_fleet_only_renews_its_lease() {
-    let (plane, hub, _agent) = self_managed().await;
-    plane.create_namespace("team-a", &[]).await;
+    let (plane, hub, _agent) = self_managed(&["team-a"]).await;
     let mut audit = settings("audit", "None", "1");
     audit["spec"]["remediationAction"] = "inform".into();
     hub.apply(&audit).await;
     let failing = status(&plane, POLICY, "audit", |status| {
-        status["compliant"] == "NonCompliant"
+        status["compliant"] == "NonCompliant" && status["history"][0].is_object()
     })
     .await;
     let detail = &failing["compliancyDetails"][0];

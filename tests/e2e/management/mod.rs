@@ -43,9 +43,12 @@ async fn hub_on(kubeconfig: &Path) -> Hub {
     Hub::launch(scratch_dir(), hub_command(kubeconfig)).await
 }
 
-/// A management cluster, its hub, and an agent that serves that same cluster as `east`.
-async fn self_managed() -> (ControlPlane, Hub, Agent) {
+/// A management cluster with these namespaces, its hub, and an agent that serves that same cluster as `east`.
+async fn self_managed(namespaces: &[impl AsRef<str>]) -> (ControlPlane, Hub, Agent) {
     let plane = management_cluster().await;
+    plane
+        .create_all(namespaces.iter().map(|name| namespace(name.as_ref(), &[])))
+        .await;
     let hub = hub_on(plane.admin("hub").kubeconfig()).await;
     let agent = hub.agent("east", plane.kubeconfig(), &[]).await;
     (plane, hub, agent)

@@ -26,10 +26,7 @@ async fn installed(plane: &ControlPlane, policy: Value) {
 
 #[tokio::test]
 async fn a_deleted_policy_waits_for_approval_and_applying_it_again_undoes_that() {
-    let (plane, hub, _agent) = self_managed().await;
-    plane
-        .create_all((0..25).map(|index| namespace(&format!("team-{index}"), &[])))
-        .await;
+    let (plane, hub, _agent) = self_managed(&teams(25)).await;
     let policy = settings("many", "DeleteIfCreated", "1");
     installed(&plane, policy.clone()).await;
     let before = plane.uids("ConfigMap", "many").await;
@@ -60,8 +57,7 @@ async fn a_deleted_policy_waits_for_approval_and_applying_it_again_undoes_that()
 
 #[tokio::test]
 async fn c3_an_uninstall_ends_with_a_cluster_gone_and_removing_the_crds_prunes_nothing() {
-    let (plane, hub, agent) = self_managed().await;
-    plane.create_namespace("team-a", &[]).await;
+    let (plane, hub, agent) = self_managed(&["team-a"]).await;
     for name in [
         "pruned",
         "orphaned",
@@ -137,8 +133,7 @@ fn invalid(name: &str) -> Value {
 
 #[tokio::test]
 async fn an_invalid_edit_or_successor_keeps_a_policy_in_force_and_fails_a_wait() {
-    let (plane, hub, _agent) = self_managed().await;
-    plane.create_namespace("team-a", &[]).await;
+    let (plane, hub, _agent) = self_managed(&["team-a"]).await;
     let [edited, old] = ["edited", "old"].map(|name| settings(name, "DeleteIfCreated", "1"));
     installed(&plane, edited.clone()).await;
     installed(&plane, old).await;
@@ -194,8 +189,7 @@ async fn an_invalid_edit_or_successor_keeps_a_policy_in_force_and_fails_a_wait()
 
 #[tokio::test]
 async fn an_orphaning_survives_a_crash_and_a_removed_cluster_loses_its_key() {
-    let (plane, hub, _agent) = self_managed().await;
-    plane.create_namespace("team-a", &[]).await;
+    let (plane, hub, _agent) = self_managed(&["team-a"]).await;
     installed(&plane, settings("orphaned", "DeleteAll", "1")).await;
     annotate(&plane, "orphaned", "muster.dev/orphan", &"true".into()).await;
     plane.delete(POLICY, "default", "orphaned").await;

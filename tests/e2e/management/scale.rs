@@ -46,10 +46,8 @@ async fn one_policy_on_1000_clusters_adds_no_object_per_cluster_and_at_most_5_st
 
 #[tokio::test]
 async fn s1_sixty_failing_templates_in_many_namespaces_have_a_status_under_100_kib() {
-    let (plane, _hub, _agent) = self_managed().await;
-    plane
-        .create_all((0..100).map(|index| namespace(&format!("team-{index:058}"), &[])))
-        .await;
+    let long_names = Vec::from_iter((0..100).map(|index| format!("team-{index:058}")));
+    let (plane, _hub, _agent) = self_managed(&long_names).await;
     let objects: Vec<_> = (0..60)
         .map(|index| config_map(&format!("missing-{index}"), json!({})))
         .collect();

@@ -11,9 +11,12 @@ async fn d1_a_failed_or_partial_namespace_list_deletes_nothing() {
     let listing = |call: &Call| call.is("list", "namespaces");
 
     let broken = east.api.fail(500, listing);
+    // The watch may be between two requests.
+    let expired = east.api.expire(|call| call.resource == "namespaces");
     east.api
         .expire_watches(|call| call.resource == "namespaces");
     wait_for_baseline(&hub, east, State::Unknown, "500").await;
+    drop(expired);
 
     let forbidden = east.api.fail(403, listing);
     drop(broken);

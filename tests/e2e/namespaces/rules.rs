@@ -96,6 +96,11 @@ async fn rule_4_no_useless_write_and_no_waiting_for_its_echo() {
     });
     hub.apply(documents(["blog", "shop"], ["a", "b", "c"]))
         .await;
+    for cluster in &clusters {
+        cluster
+            .wait_for_in("RoleBinding", "readers", &["blog", "shop"])
+            .await;
+    }
     hub.wait_compliant().await;
     hub.apply(documents(["blog", "shop"], ["a", "b", "d"]))
         .await;
@@ -189,7 +194,6 @@ async fn rule_5_a_selection_change_triggers_evaluation_at_once() {
 
     for (cluster, audit, entered) in [(east, east_audit, "wiki"), (west, west_audit, "blog")] {
         let writes = ["daily", "never"].map(|name| format!("create configmaps {entered}/{name}"));
-        cluster.wait_for("ConfigMap", entered, "never").await;
         hub.assert_writes(cluster, &audit, &[&writes[0], &writes[1]])
             .await;
         let lists = audit

@@ -22,13 +22,10 @@ async fn s1_60_templates_failing_in_5000_namespaces_give_exact_totals_in_small_m
         ..Default::default()
     };
     let counted = |result: &v1::ClusterResult| {
-        result
-            .report
-            .as_ref()
-            .is_some_and(|report| report.counts == Some(exact))
+        let counts = result.report.as_ref().and_then(|report| report.counts);
+        counts == Some(exact) && result.state() == State::NonCompliant
     };
     let result = hub.wait_for_result("east", "audit", counted).await;
-    assert_eq!(result.state(), State::NonCompliant);
     assert!(
         result.message.len() <= 4096,
         "{} bytes",

@@ -4,8 +4,7 @@ use super::*;
 
 #[tokio::test]
 async fn a_failed_read_prunes_nothing_and_a_failed_delete_is_retried() {
-    let (hub, [east]) = fleet(["east"]).await;
-    add_tenants(&east, &["blog", "shop"]).await;
+    let (hub, east) = cluster_with(tenants(&["blog", "shop"]), &[]).await;
     hub.apply(keeps("settings", "settings", "DeleteAll")).await;
     hub.wait_compliant().await;
     let audit = east.audit();
@@ -31,22 +30,22 @@ async fn a_failed_read_prunes_nothing_and_a_failed_delete_is_retried() {
 async fn an_object_that_stops_matching_while_others_are_deleted_survives() {
     let (hub, [east]) = fleet(["east"]).await;
     for name in ["first", "second", "third"] {
-        east.create(placed(
-            config_map(name, json!({"unsafe": "yes"})),
+        east.create(in_namespace(
             "default",
+            config_map(name, json!({"unsafe": "yes"})),
         ))
         .await;
     }
     let mut forbidden = policy(
         "forbidden",
         json!({}),
-        placed(config_map("", json!({"unsafe": "yes"})), "default"),
+        in_namespace("default", config_map("", json!({"unsafe": "yes"}))),
     );
     let entry = &mut forbidden["spec"]["object-templates"][0];
     entry["complianceType"] = "mustnothave".into();
     entry["objectSelector"] = json!({});
     let in_flight = east.api.hold(|call| call.is("delete", "configmaps"));
-    let witness = placed(config_map("second", json!({"unsafe": "no"})), "default");
+    let witness = in_namespace("default", config_map("second", json!({"unsafe": "no"})));
     let inform = policy("witness", json!({"remediationAction": "inform"}), &witness);
     hub.apply(forbidden).await;
     in_flight.wait_for_hits(1).await;
@@ -68,8 +67,7 @@ async fn an_object_that_stops_matching_while_others_are_deleted_survives() {
 
 #[tokio::test]
 async fn nothing_is_pruned_that_a_policy_which_cannot_be_evaluated_may_want() {
-    let (hub, [east]) = fleet(["east"]).await;
-    add_tenants(&east, &["shop"]).await;
+    let (hub, east) = cluster_with(tenants(&["shop"]), &[]).await;
     hub.apply(keeps("old", "settings", "DeleteIfCreated")).await;
     hub.wait_compliant().await;
     let uids = east.uids("ConfigMap", "settings").await;
@@ -85,4 +83,24 @@ async fn nothing_is_pruned_that_a_policy_which_cannot_be_evaluated_may_want() {
     hub.apply(roll("late", json!({"members": ["shop"]}))).await;
     wait_withdrawn(&hub, "old").await;
     assert_eq!(east.uids("ConfigMap", "settings").await, uids);
+}
+
+#[tokio::test]
+async fn a_policy_that_only_informs_holds_up_no_pruning_when_its_hub_template_fails() {
+    let (hub, east) = cluster_with(tenants(&["shop"]), &[]).await;
+    let failing = config_map(
+        "audited",
+        json!({"a": r#"{{hub fromConfigMap "" "absent" "a" hub}}"#}),
+    );
+    let audit = policy(
+        "audit",
+        json!({"remediationAction": "inform"}),
+        in_namespace("shop", failing),
+    );
+    hub.apply(vec![audit, keeps("old", "settings", "DeleteIfCreated")])
+        .await;
+    east.wait_for("ConfigMap", "shop", "settings").await;
+
+    hub.delete("ConfigurationPolicy", "old").await;
+    east.wait_gone("ConfigMap", "shop", "settings").await;
 }

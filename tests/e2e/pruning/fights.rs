@@ -4,8 +4,7 @@ use super::*;
 
 #[tokio::test]
 async fn l1_a_fight_with_a_controller_is_slowed_and_named() {
-    let (hub, [east]) = fleet(["east"]).await;
-    add_tenants(&east, &["blog", "shop"]).await;
+    let (hub, east) = cluster_with(tenants(&["blog", "shop"]), &[]).await;
     hub.apply(keeps("settings", "settings", "None")).await;
     hub.wait_compliant().await;
     let meddle = async |namespace| {
@@ -55,7 +54,7 @@ async fn l1_two_policies_that_disagree_stop_and_name_each_other() {
         policy(
             name,
             json!({}),
-            placed(config_map("flag", json!({"side": name})), "default"),
+            in_namespace("default", config_map("flag", json!({"side": name}))),
         )
     };
     hub.apply(vec![side("red"), side("blue")]).await;
@@ -85,9 +84,8 @@ async fn l1_two_policies_that_disagree_stop_and_name_each_other() {
 
 #[tokio::test]
 async fn l1_a_fight_is_slowed_though_each_repair_ends_the_match() {
-    let (hub, [east]) = fleet(["east"]).await;
-    add_tenants(&east, &["shop"]).await;
-    east.create(placed(config_map("found", json!({})), "shop"))
+    let (hub, east) = cluster_with(tenants(&["shop"]), &[]).await;
+    east.create(in_namespace("shop", config_map("found", json!({}))))
         .await;
     let mut labels = keeps("labels", "", "None");
     let unlabelled = json!({"key": "checked", "operator": "DoesNotExist"});

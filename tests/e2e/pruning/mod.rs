@@ -16,14 +16,8 @@ pub fn keeps(name: &str, object: &str, prune: &str) -> Value {
     policy(name, spec, config_map(object, json!({"owner": "platform"})))
 }
 
-pub async fn add_tenants(cluster: &Cluster, names: &[impl AsRef<str>]) {
-    let namespaces = names.iter().map(|name| namespace(name.as_ref(), TENANT));
-    cluster.create_all(namespaces).await;
-}
-
-pub fn placed(mut object: Value, namespace: &str) -> Value {
-    object["metadata"]["namespace"] = namespace.into();
-    object
+pub fn tenants(names: &[impl AsRef<str>]) -> impl Iterator<Item = Value> {
+    names.iter().map(|name| namespace(name.as_ref(), TENANT))
 }
 
 /// Waits until the hub has forgotten the policy, which a pruning one's clusters must confirm.
@@ -42,6 +36,10 @@ pub async fn wait_withdrawn(hub: &Hub, policy: &str) {
 /// Leaves the agent its identity and nothing else.
 pub fn lose_cached_policies(agent: &Agent) {
     let folder = agent.state_dir().join("agent");
-    std::fs::remove_file(folder.join("desired.bin")).unwrap();
+    let saved = folder.join("desired.bin");
+    // A kill can come before the first save.
+    if saved.exists() {
+        std::fs::remove_file(saved).unwrap();
+    }
     std::fs::remove_dir_all(folder.join("engine")).unwrap();
 }

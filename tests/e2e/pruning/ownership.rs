@@ -6,11 +6,10 @@ const NOWHERE: &[&str] = &[];
 
 #[tokio::test]
 async fn only_what_a_policy_created_or_adopted_is_pruned() {
-    let (hub, [east]) = fleet(["east"]).await;
-    add_tenants(&east, &["blog", "shop"]).await;
+    let (hub, east) = cluster_with(tenants(&["blog", "shop"]), &[]).await;
     for name in ["created", "adopted", "observed"] {
         let theirs = config_map(name, json!({"owner": "platform"}));
-        east.create(placed(theirs, "blog")).await;
+        east.create(in_namespace("blog", theirs)).await;
     }
     let mut observer = keeps("observer", "", "DeleteAll");
     let entry = &mut observer["spec"]["object-templates"][0];
@@ -26,7 +25,7 @@ async fn only_what_a_policy_created_or_adopted_is_pruned() {
 
     // A copy carries the mark, but is another object.
     let ours = east.wait_for("ConfigMap", "shop", "created").await;
-    let mut copy = placed(config_map("copy", json!({})), "shop");
+    let mut copy = in_namespace("shop", config_map("copy", json!({})));
     for field in ["labels", "annotations"] {
         copy["metadata"][field] = ours["metadata"][field].clone();
     }
@@ -49,8 +48,7 @@ async fn only_what_a_policy_created_or_adopted_is_pruned() {
 
 #[tokio::test]
 async fn d6_with_pruning_off_nothing_is_deleted() {
-    let (hub, [east]) = fleet(["east"]).await;
-    add_tenants(&east, &["blog", "shop"]).await;
+    let (hub, east) = cluster_with(tenants(&["blog", "shop"]), &[]).await;
     let audit = east.audit();
     let by_roll = |object, selector| {
         let mut policy = keeps("settings", object, "None");
@@ -59,10 +57,14 @@ async fn d6_with_pruning_off_nothing_is_deleted() {
     };
     let all = json!({"memberRoll": "tenants"});
     let narrow = json!({"memberRoll": "tenants", "include": ["shop"]});
+    hub.apply(roll("tenants", json!({"members": ["blog", "shop"]})))
+        .await;
+    for object in ["old", "new"] {
+        hub.apply(by_roll(object, all.clone())).await;
+        east.wait_for_in("ConfigMap", object, &["blog", "shop"])
+            .await;
+    }
     for document in [
-        roll("tenants", json!({"members": ["blog", "shop"]})),
-        by_roll("old", all.clone()),
-        by_roll("new", all),
         by_roll("new", narrow),
         roll("tenants", json!({"members": []})),
     ] {
@@ -78,8 +80,7 @@ async fn d6_with_pruning_off_nothing_is_deleted() {
 
 #[tokio::test]
 async fn d7_an_object_replaced_under_our_delete_survives() {
-    let (hub, [east]) = fleet(["east"]).await;
-    add_tenants(&east, &["blog", "shop"]).await;
+    let (hub, east) = cluster_with(tenants(&["blog", "shop"]), &[]).await;
     hub.apply(keeps("settings", "settings", "DeleteAll")).await;
     let mut export = east.wait_for("ConfigMap", "shop", "settings").await;
 
@@ -105,8 +106,7 @@ async fn d7_an_object_replaced_under_our_delete_survives() {
 
 #[tokio::test]
 async fn d8_what_went_while_the_agent_was_down_is_pruned_when_it_returns() {
-    let (hub, [east]) = fleet(["east"]).await;
-    add_tenants(&east, &["blog", "shop"]).await;
+    let (hub, east) = cluster_with(tenants(&["blog", "shop"]), &[]).await;
     let entries = r#"
 - complianceType: musthave
   objectDefinition: {apiVersion: v1, kind: {{ "ServiceAccount" }}, metadata: {name: raw}}
@@ -121,7 +121,7 @@ async fn d8_what_went_while_the_agent_was_down_is_pruned_when_it_returns() {
     let unanswered = east
         .api
         .hold_answers(|call| call.is("create", "configmaps"));
-    add_tenants(&east, &["late"]).await;
+    east.create_all(tenants(&["late"])).await;
     east.wait_for("ConfigMap", "late", "settings").await;
     east.agent.kill();
     drop(unanswered);
@@ -139,8 +139,7 @@ async fn d8_what_went_while_the_agent_was_down_is_pruned_when_it_returns() {
 
 #[tokio::test]
 async fn d9_an_object_that_another_policy_wants_keeps_its_uid() {
-    let (hub, [east]) = fleet(["east"]).await;
-    add_tenants(&east, &["blog", "shop"]).await;
+    let (hub, east) = cluster_with(tenants(&["blog", "shop"]), &[]).await;
     let wants = |name| keeps(name, "shared", "DeleteIfCreated");
     hub.apply(wants("first")).await;
     hub.wait_compliant().await;
@@ -192,4 +191,25 @@ async fn another_api_version_is_the_same_object_and_inform_never_prunes() {
     hub.wait_for("east", "scaler", State::NonCompliant).await;
     hub.delete("ConfigurationPolicy", "scaler").await;
     hub.assert_writes(&east, &audit, &[]).await;
+}
+
+#[tokio::test]
+async fn a_handover_that_failed_and_was_called_off_does_not_keep_the_heir_terminating() {
+    let (hub, east) = cluster_with(tenants(&["shop"]), &[]).await;
+    let wants = |name, object| keeps(name, object, "DeleteIfCreated");
+    hub.apply(wants("owner", "shared")).await;
+    hub.wait_compliant().await;
+    hub.apply(wants("heir", "shared")).await;
+    hub.wait_compliant().await;
+
+    let outage = east.api.fail(500, |call| call.is("update", "configmaps"));
+    let mut emptied = wants("owner", "shared");
+    emptied["spec"]["object-templates"] = json!([]);
+    hub.apply(emptied).await;
+    outage.wait_for_hits(1).await;
+    hub.apply(wants("owner", "shared")).await;
+
+    hub.delete("ConfigurationPolicy", "heir").await;
+    wait_withdrawn(&hub, "heir").await;
+    assert!(east.get("ConfigMap", "shop", "shared").await.is_some());
 }

@@ -1,5 +1,6 @@
 //! Templates and their references.
 
+mod once;
 mod references;
 mod rendering;
 mod secrets;
@@ -9,11 +10,6 @@ use muster_tests::*;
 
 fn base64(text: &str) -> String {
     BASE64_STANDARD.encode(text)
-}
-
-fn in_namespace(namespace: &str, mut object: Value) -> Value {
-    object["metadata"]["namespace"] = namespace.into();
-    object
 }
 
 /// A ConfigMap in `default` with one key, `value`.

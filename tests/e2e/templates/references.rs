@@ -2,7 +2,7 @@
 
 use muster_tests::*;
 
-use super::{for_teams, in_namespace, secret, source, wait_for_value};
+use super::{for_teams, secret, source, wait_for_value};
 
 #[tokio::test]
 async fn rule_2_references_resolve_together_or_not_at_all() {
@@ -160,6 +160,7 @@ async fn a_failed_hub_render_keeps_the_last_good_version_in_force() {
         result.state() == State::NonCompliant && result.message.contains("ConfigMap site not found")
     })
     .await;
+    east.agent.stop().await;
     hub.restart().await;
     east.agent.start();
     hub.wait_connected("east", true).await;

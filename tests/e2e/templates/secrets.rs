@@ -6,11 +6,15 @@ use std::path::{Path, PathBuf};
 
 use muster_tests::*;
 
-use super::{base64, for_teams, in_namespace, secret, source};
+use super::{base64, for_teams, secret, source};
 
-fn files_holding(folder: &Path, text: &str) -> Vec<PathBuf> {
-    let holds = |path: &Path| {
-        fs::read(path).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(text))
+/// Each with its mode.
+fn files_holding(folder: &Path, text: &str) -> Vec<(PathBuf, u32)> {
+    // A temporary file can be renamed at any moment.
+    let look_at = |path: PathBuf| {
+        let mode = path.metadata().ok()?.permissions().mode() & 0o777;
+        let holds = String::from_utf8_lossy(&fs::read(&path).ok()?).contains(text);
+        holds.then_some((path, mode))
     };
     let paths = fs::read_dir(folder)
         .unwrap()
@@ -20,7 +24,7 @@ fn files_holding(folder: &Path, text: &str) -> Vec<PathBuf> {
             if path.is_dir() {
                 files_holding(&path, text)
             } else {
-                Vec::from_iter(holds(&path).then_some(path))
+                Vec::from_iter(look_at(path))
             }
         })
         .collect()
@@ -92,10 +96,7 @@ async fn the_pull_secret_example_reaches_members_rotates_and_goes_nowhere_else()
     );
 
     hub.settle(&west).await;
-    assert_eq!(
-        files_holding(west.agent.state_dir(), &config("second")),
-        Vec::<std::path::PathBuf>::new()
-    );
+    assert_eq!(files_holding(west.agent.state_dir(), &config("second")), []);
     for server in [&*hub, &east.agent] {
         let files = eventually_where(
             "the Secret at rest",
@@ -103,13 +104,8 @@ async fn the_pull_secret_example_reaches_members_rotates_and_goes_nowhere_else()
             |files| !files.is_empty(),
         )
         .await;
-        for file in files {
-            assert_eq!(
-                file.metadata().unwrap().permissions().mode() & 0o777,
-                0o600,
-                "{}",
-                file.display()
-            );
+        for (file, mode) in files {
+            assert_eq!(mode, 0o600, "{}", file.display());
         }
     }
 }

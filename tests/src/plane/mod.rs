@@ -2,6 +2,7 @@
 
 mod audit;
 mod objects;
+mod rights;
 mod users;
 
 use std::fs;

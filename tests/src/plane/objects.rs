@@ -8,7 +8,7 @@ use http::Method;
 use serde_json::{Value, json};
 
 use super::ControlPlane;
-use crate::{Objects, eventually, metadata, namespace, patiently};
+use crate::{Objects, eventually, eventually_where, metadata, namespace, patiently};
 
 const IN_FLIGHT: usize = 8;
 
@@ -218,7 +218,10 @@ impl ControlPlane {
     }
 
     async fn items(&self, uri: &str) -> Vec<Value> {
-        let mut list = self.request(Method::GET, uri, None).await.expect("a list");
+        // A new kind is refused with 429 while the server fills its cache.
+        let get = async || self.request(Method::GET, uri, None).await;
+        let is_served = |reply: &_| !matches!(reply, Err(Refusal { code: 429, .. }));
+        let mut list = eventually_where(uri, get, is_served).await.expect("a list");
         serde_json::from_value(list["items"].take()).expect("a list has items")
     }
 

@@ -168,26 +168,6 @@ impl ControlPlane {
         )
     }
 
-    /// Sets a user's RBAC `rules` (YAML or JSON) in `namespace`, or cluster-wide if it is empty.
-    pub async fn grant(&self, user: &User, namespace: &str, rules: &str) {
-        const RBAC: &str = "rbac.authorization.k8s.io";
-        let role = if namespace.is_empty() {
-            "ClusterRole"
-        } else {
-            "Role"
-        };
-        let name = format!("test-{}", user.name);
-        let header = |kind: &str| {
-            let metadata = json!({"namespace": namespace, "name": name});
-            json!({"apiVersion": format!("{RBAC}/v1"), "kind": kind, "metadata": metadata})
-        };
-        let (mut rights, mut binding) = (header(role), header(&format!("{role}Binding")));
-        rights["rules"] = crate::yaml(rules);
-        binding["roleRef"] = json!({"apiGroup": RBAC, "kind": role, "name": name});
-        binding["subjects"] = json!([{"apiGroup": RBAC, "kind": "User", "name": user.name}]);
-        self.apply(vec![rights, binding]).await;
-    }
-
     pub fn ca_pem(&self) -> String {
         self.site.authority.pem()
     }
