@@ -8,9 +8,10 @@ use axum::{
     http::{StatusCode, header::CONTENT_TYPE},
     routing::get,
 };
-use prometheus_client::{encoding::text::encode, registry::Registry};
+use prometheus_client::{encoding::text::encode, metrics::gauge::Gauge, registry::Registry};
 use tokio::{
     net::TcpListener,
+    runtime::Handle,
     signal::unix::{SignalKind, signal},
 };
 use tokio_util::sync::CancellationToken;
@@ -33,10 +34,12 @@ pub struct HttpArgs {
 pub async fn serve(
     args: &HttpArgs,
     state_dir: &Path,
-    registry: Registry,
+    mut registry: Registry,
     ready: impl Fn() -> bool + Send + Sync + 'static,
 ) -> anyhow::Result<SocketAddr> {
     let (listener, address) = listen(args.http_listen).await?;
+    let tasks = Gauge::<i64>::default();
+    registry.register("muster_tasks", "Tasks alive in this process", tasks.clone());
     let (ready, registry) = (Arc::new(ready), Arc::new(registry));
     let readiness = move || async move {
         if ready() {
@@ -46,6 +49,7 @@ pub async fn serve(
         }
     };
     let metrics = move || async move {
+        tasks.set(Handle::current().metrics().num_alive_tasks() as i64);
         let mut text = String::new();
         encode(&mut text, &registry)
             .map(|()| ([(CONTENT_TYPE, OPEN_METRICS)], text))

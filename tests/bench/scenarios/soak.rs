@@ -42,6 +42,8 @@ pub async fn run(options: &Options, figures: &mut Vec<Figure>) {
                 used.resident_mib,
                 Unit::Mebibytes,
             );
+            let tasks = server.metric("muster_tasks").await;
+            sheet.add(&format!("{name}: tasks"), tasks, Unit::Count);
             sheet.count(&format!("{name}: threads"), used.threads);
             sheet.count(&format!("{name}: files and connections"), used.descriptors);
         }

@@ -31,10 +31,9 @@ use super::{
     pruning::{guard::Guard, ledger::Ledger, mark::Signer, stock::Stock},
     reports::{facts::Facts, journal::Journal},
     selection::Selection,
-    work::queue::Queue,
+    work::queue::{Queue, UnitId},
 };
 use policy::Policy;
-use scheduling::UnrepeatableWrite;
 pub use scheduling::{Alarm, Cause};
 pub use verdicts::wire_state;
 
@@ -91,7 +90,8 @@ pub struct State {
     alarms: BTreeSet<(Instant, Alarm)>,
     /// Policies whose verdict may have changed since the dispatcher last looked.
     touched: BTreeSet<Name>,
-    unrepeatable_writes: BTreeMap<ObjectId, UnrepeatableWrite>,
+    /// Writes in flight from renders that would come out differently if repeated.
+    pub unrepeatable_writes: BTreeMap<ObjectId, UnitId>,
     next_waiver_check: Option<Instant>,
     waivers_checked: jiff::Timestamp,
 

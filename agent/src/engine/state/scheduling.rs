@@ -10,7 +10,7 @@ use crate::engine::{
     cluster::{
         cache::Reader,
         catalog::Served,
-        object::{Arrival, Name, Object, ObjectId, Spot},
+        object::{Arrival, Name, ObjectId, Spot},
         watch::Presence,
     },
     work::queue::{Lane, UnitId},
@@ -39,13 +39,6 @@ pub enum Cause {
     Selection,
     /// The hub has changed something, or sight has returned: the old verdict no longer counts.
     Anew,
-}
-
-/// A write in flight from a render that would come out differently if repeated.
-pub(super) struct UnrepeatableWrite {
-    writer: UnitId,
-    /// The writer's templates read the object, and were not told that it changed.
-    kept_quiet: bool,
 }
 
 impl State {
@@ -119,32 +112,10 @@ impl State {
         mut readers: Vec<Reader>,
     ) {
         let resource = resource.clone();
-        if let Some(write) = self
-            .unrepeatable_writes
-            .get_mut(&ObjectId { spot, resource })
-        {
-            let (writer, count) = (Reader::Reference(write.writer.clone()), readers.len());
-            readers.retain(|reader| *reader != writer);
-            write.kept_quiet |= readers.len() < count;
+        if let Some(writer) = self.unrepeatable_writes.get(&ObjectId { spot, resource }) {
+            readers.retain(|reader| !matches!(reader, Reader::Reference(unit) if unit == writer));
         }
         self.wake_readers(readers);
-    }
-
-    /// Until it ends, a change of the object is taken for its echo, and causes no new render.
-    pub fn begin_unrepeatable_write(&mut self, id: &ObjectId, writer: &UnitId) {
-        let (writer, kept_quiet) = (writer.clone(), false);
-        let write = UnrepeatableWrite { writer, kept_quiet };
-        self.unrepeatable_writes.insert(id.clone(), write);
-    }
-
-    /// `left` is the object as the writer knows it. Any other version is somebody else's.
-    pub fn end_unrepeatable_write(&mut self, id: &ObjectId, left: Option<&Object>) {
-        if let Some(write) = self.unrepeatable_writes.remove(id)
-            && write.kept_quiet
-            && self.cache.peek(&id.resource, &id.spot).as_ref() != left
-        {
-            self.wake(write.writer, Cause::Reference, Lane::Urgent);
-        }
     }
 
     /// Puts the result of our own write in the cache.

@@ -171,7 +171,7 @@ impl Enforcer<'_> {
         let claimed = self.announce(&id, mark.as_ref())?;
         let (write, reply) = self.write(attempt, change, live.as_ref(), &stamp).await;
         self.conclude(
-            attempt,
+            &id,
             mark.filter(|_| write != Write::Delete),
             claimed,
             &reply,
@@ -213,7 +213,9 @@ impl Enforcer<'_> {
             state.ledger.set_owner(id, mark.cloned());
         }
         if self.unrepeatable {
-            state.begin_unrepeatable_write(id, &self.job.id);
+            state
+                .unrepeatable_writes
+                .insert(id.clone(), self.job.id.clone());
         }
         Ok(claims)
     }
@@ -221,14 +223,14 @@ impl Enforcer<'_> {
     /// Puts in the ledger what the reply proves.
     fn conclude(
         &self,
-        attempt: &Attempt<'_>,
+        id: &ObjectId,
         mark: Option<Mark>,
         claimed: bool,
         reply: &Result<(), Failure>,
     ) {
-        let (mut state, id) = (self.shared.lock(), &attempt.id);
+        let mut state = self.shared.lock();
         if self.unrepeatable {
-            state.end_unrepeatable_write(id, attempt.live.as_ref());
+            state.unrepeatable_writes.remove(id);
         }
         match reply {
             Ok(()) => state.ledger.set_owner(id, mark),
