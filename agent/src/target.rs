@@ -3,7 +3,10 @@
 use std::{future, path::PathBuf, sync::Arc};
 
 use anyhow::Context;
-use muster_proto::{JoinToken, v1::Update};
+use muster_proto::{
+    JoinToken,
+    v1::{StorePosition, Update},
+};
 use prometheus_client::registry::Registry;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -125,13 +128,11 @@ impl Agent {
             let saved = saved.clone();
             move || saved.read()
         });
-        let restored = match read.await? {
-            Some(set) => set,
-            None => Update {
-                position: link::position::load(&self.vault(target)).await?,
-                ..Update::default()
-            },
-        };
+        let stored_position = link::position::load(&self.vault(target)).await?;
+        let restored = read.await?.unwrap_or_else(|| Update {
+            position: stored_position.clone(),
+            ..Update::default()
+        });
 
         let failures = self.metrics.state_write_failures.clone();
         let identity = Enrolled::new(identity, self.vault(target), failures);
@@ -144,6 +145,7 @@ impl Agent {
             new_token,
             saved,
             restored,
+            stored_position,
             engine_dir,
         })
     }
@@ -185,6 +187,7 @@ impl Agent {
             new_token,
             saved,
             restored,
+            stored_position,
             engine_dir,
         } = started;
         let engine = Engine::start(
@@ -197,7 +200,7 @@ impl Agent {
             },
         );
         let (save, sets) = watch::channel(restored.clone());
-        let positions = link::position::follow(identity.vault(), sets.clone());
+        let positions = link::position::follow(identity.vault(), stored_position, sets.clone());
         let saver = tokio::spawn(
             saved
                 .follow(sets, self.metrics.state_write_failures.clone())
@@ -262,5 +265,6 @@ struct Started {
     new_token: Option<JoinToken>,
     saved: SavedSet,
     restored: Update,
+    stored_position: Option<StorePosition>,
     engine_dir: PathBuf,
 }

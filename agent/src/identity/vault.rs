@@ -1,6 +1,6 @@
 //! Where a target's identity is kept: in its state directory, or in a Secret that outlives the pod.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow};
 use k8s_openapi::{ByteString, api::core::v1::Secret};
@@ -9,13 +9,20 @@ use kube::{
     api::{ObjectMeta, Patch},
 };
 use muster_proto::files::write_private;
+use parking_lot::Mutex;
 use serde_json::json;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use crate::{
     cluster::{Credentials, Limiter, REQUEST_TIMEOUT, RateLimit, Source},
     disk::{self, Stamps},
 };
+
+/// Each patch stores the whole Secret again, and one edit on the hub can reach hundreds of targets.
+const GATHER: Duration = Duration::from_secs(2);
+
+/// By key. `None` removes one.
+type Entries = BTreeMap<String, Option<ByteString>>;
 
 /// A Secret on the cluster that hosts the agent. All targets of one agent share it.
 pub struct IdentitySecret {
@@ -23,6 +30,8 @@ pub struct IdentitySecret {
     namespace: Option<String>,
     name: String,
     limiter: Limiter,
+    gathered: Mutex<Entries>,
+    gathering: tokio::sync::Mutex<()>,
 }
 
 impl IdentitySecret {
@@ -37,6 +46,8 @@ impl IdentitySecret {
             namespace,
             name: name.to_owned(),
             limiter: Limiter::new(limit),
+            gathered: Mutex::default(),
+            gathering: tokio::sync::Mutex::default(),
         }
     }
 
@@ -69,21 +80,41 @@ impl IdentitySecret {
         Ok(secret.and_then(|secret| Some(secret.data?.remove(key)?.0)))
     }
 
-    async fn put(&self, key: String, value: Option<Vec<u8>>) -> anyhow::Result<()> {
+    /// Like `put`, in one request with what other targets put meanwhile.
+    async fn put_together(&self, key: String, value: Vec<u8>) -> anyhow::Result<()> {
+        self.gathered
+            .lock()
+            .insert(key.clone(), Some(ByteString(value)));
+        let _turn = self.gathering.lock().await;
+        if self.gathered.lock().contains_key(&key) {
+            sleep(GATHER).await;
+            let entries = self.gathered.lock().clone();
+            self.put(&entries).await?;
+            self.gathered
+                .lock()
+                .retain(|key, value| entries.get(key) != Some(value));
+        }
+        Ok(())
+    }
+
+    async fn put(&self, entries: &Entries) -> anyhow::Result<()> {
         let api = self.api().await?;
-        let value = value.map(ByteString);
         // A merge patch leaves the other targets' keys alone.
-        let patch = Patch::Merge(json!({"data": {&key: &value}}));
+        let patch = Patch::Merge(json!({"data": entries}));
         let patched = self
             .send(api.patch(&self.name, &Default::default(), &patch))
             .await?;
-        if let (None, Some(value)) = (patched, value) {
+        let present = entries
+            .iter()
+            .filter_map(|(key, value)| Some((key.clone(), value.clone()?)));
+        let data: BTreeMap<_, _> = present.collect();
+        if patched.is_none() && !data.is_empty() {
             let secret = Secret {
                 metadata: ObjectMeta {
                     name: Some(self.name.clone()),
                     ..Default::default()
                 },
-                data: Some([(key, value)].into()),
+                data: Some(data),
                 ..Default::default()
             };
             let created = self.send(api.create(&Default::default(), &secret)).await?;
@@ -125,6 +156,15 @@ impl Vault {
         }
     }
 
+    /// Copies to the Secret, within seconds, what a state directory has by other means.
+    pub async fn back_up(&self, entry: &str, value: Vec<u8>) -> anyhow::Result<()> {
+        let Self::Secret { secret, prefix } = self else {
+            return Ok(());
+        };
+        (secret.put_together(format!("{prefix}{entry}"), value).await)
+            .with_context(|| format!("cannot write {}", self.place(entry)))
+    }
+
     /// `None` removes the entry.
     pub async fn put(&self, entry: &str, value: Option<Vec<u8>>) -> anyhow::Result<()> {
         match self {
@@ -136,10 +176,10 @@ impl Vault {
                 })
                 .await
             }
-            Self::Secret { secret, prefix } => {
-                (secret.put(format!("{prefix}{entry}"), value).await)
-                    .with_context(|| format!("cannot write {}", self.place(entry)))
-            }
+            Self::Secret { secret, prefix } => (secret
+                .put(&[(format!("{prefix}{entry}"), value.map(ByteString))].into())
+                .await)
+                .with_context(|| format!("cannot write {}", self.place(entry))),
         }
     }
 }

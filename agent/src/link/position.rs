@@ -1,19 +1,17 @@
 //! A copy of the hub's position beside an identity in a Secret. With it, an agent whose pod was
 //! replaced can still tell that the hub was restored from a backup.
 
-use std::{convert::Infallible, future, time::Duration};
+use std::{convert::Infallible, future};
 
 use anyhow::Context;
 use muster_proto::v1::{StorePosition, Update};
 use prost::Message;
-use tokio::{sync::watch, time::sleep};
+use tokio::sync::watch;
 use tracing::error;
 
 use crate::{failure::LastFailure, identity::Vault};
 
 const ENTRY: &str = "position.bin";
-/// A burst of edits on the hub costs two writes.
-const REST: Duration = Duration::from_secs(2);
 
 pub async fn load(vault: &Vault) -> anyhow::Result<Option<StorePosition>> {
     let bytes = vault.get(ENTRY).await?;
@@ -22,25 +20,23 @@ pub async fn load(vault: &Vault) -> anyhow::Result<Option<StorePosition>> {
     position.transpose().with_context(corrupt)
 }
 
-/// Stores the position of each new set.
-pub async fn follow(vault: &Vault, mut sets: watch::Receiver<Update>) -> Infallible {
-    // A folder has the whole set already.
-    if let Vault::Folder(_) = vault {
-        return future::pending().await;
-    }
-    let (mut stored, mut failure) = (sets.borrow().position.clone(), LastFailure::default());
+/// Stores each position that differs from the `stored` one.
+pub async fn follow(
+    vault: &Vault,
+    mut stored: Option<StorePosition>,
+    mut sets: watch::Receiver<Update>,
+) -> Infallible {
+    let mut failure = LastFailure::default();
     loop {
-        // After a restore the old position stays, so that a new pod is warned too.
+        // Not at once after a restore: the hub has yet to learn of the holds that a new pod would lack.
         let is_news = |set: &Update| set.position != stored && !set.went_back;
-        let Ok(position) = sets.wait_for(is_news).await.map(|set| set.position.clone()) else {
+        let Ok(Some(position)) = sets.wait_for(is_news).await.map(|set| set.position.clone())
+        else {
             return future::pending().await;
         };
-        match vault
-            .put(ENTRY, position.as_ref().map(Message::encode_to_vec))
-            .await
-        {
+        match vault.back_up(ENTRY, position.encode_to_vec()).await {
             Ok(()) => {
-                stored = position;
+                stored = Some(position);
                 failure.clear();
             }
             Err(error) => {
@@ -49,6 +45,5 @@ pub async fn follow(vault: &Vault, mut sets: watch::Receiver<Update>) -> Infalli
                 }
             }
         }
-        sleep(REST).await;
     }
 }
