@@ -261,6 +261,7 @@ async fn wait_covers_a_raw_policy_that_ranges_over_namespaces() {
     let failing = r#"{{ fromSecret "default" "absent" "key" }}"#;
     hub.apply(raw_policy("failing", json!({}), failing)).await;
     hub.wait_for("east", "failing", State::NonCompliant).await;
-    run(&hub, "wait --member blog --timeout 2s").await.exits(2);
+    let exit_code = async || run(&hub, "wait --member blog --timeout 1s").await.code;
+    eventually_eq("the exit code", 2, exit_code).await;
     wait(&hub, "--member blog --policy robots").await;
 }

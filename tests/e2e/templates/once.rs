@@ -5,11 +5,11 @@ use muster_tests::*;
 use super::{for_teams, secret, source};
 use crate::pruning::wait_withdrawn;
 
-/// Waits until the policy is sure that it has nothing to prune, and owns one object.
-async fn wait_owns_one(hub: &Hub, policy: &str) {
+/// Waits until the policy is sure that it has nothing to prune, and owns so many objects.
+async fn wait_owns(hub: &Hub, policy: &str, objects: u32) {
     hub.wait_for_result("east", policy, |result| {
         let report = result.report.as_ref().filter(|_| result.current);
-        report.is_some_and(|report| report.clean && report.owned == 1)
+        report.is_some_and(|report| report.clean && report.owned == objects)
     })
     .await;
 }
@@ -36,14 +36,14 @@ async fn an_object_that_is_declared_only_while_it_is_absent_is_made_once() {
     east.agent.kill();
     hub.wait_connected("east", false).await;
     east.agent.start();
-    wait_owns_one(&hub, "password").await;
+    wait_owns(&hub, "password", 1).await;
     hub.assert_writes(&east, &audit, &["create secrets default/password"])
         .await;
 
     hub.apply(raw_policy("renamed", prunes, entries)).await;
     hub.delete("ConfigurationPolicy", "password").await;
     wait_withdrawn(&hub, "password").await;
-    wait_owns_one(&hub, "renamed").await;
+    wait_owns(&hub, "renamed", 1).await;
     let writes = [
         "create secrets default/password",
         "update secrets default/password",
@@ -120,7 +120,7 @@ async fn a_default_that_is_declared_only_while_a_list_is_empty_is_made_once() {
     };
     let audit = east.audit();
     hub.apply(quota("default")).await;
-    wait_owns_one(&hub, "quota").await;
+    wait_owns(&hub, "quota", 1).await;
     hub.assert_writes(&east, &audit, &["create resourcequotas team-a/default"])
         .await;
 
@@ -133,4 +133,70 @@ async fn a_default_that_is_declared_only_while_a_list_is_empty_is_made_once() {
         "delete resourcequotas team-a/default",
     ];
     hub.assert_writes(&east, &audit, &writes).await;
+}
+
+#[tokio::test]
+async fn all_that_a_template_declares_while_a_list_is_empty_passes_to_a_renamed_policy() {
+    let (hub, east) = cluster_with([namespace("team-a", &[])], &[]).await;
+    // The seed is another policy's, and of the kind that is listed.
+    hub.apply(policy("seed", json!({}), secret("seed", "grain")))
+        .await;
+    east.wait_for("Secret", "default", "seed").await;
+    let entries = r#"
+{{- if not (lookup "v1" "Secret" "team-a" "").items }}
+{{- range $name, $kind := dict "first" "Secret" "second" "Secret" "unread" "ConfigMap" }}
+- complianceType: musthave
+  objectDefinition:
+    apiVersion: v1
+    kind: {{ $kind }}
+    metadata: {name: {{ $name }}, namespace: team-a}
+    data: {value: {{ fromSecret "default" "seed" "value" }} }
+{{- end }}
+{{- end }}
+"#;
+    let named = |name| {
+        raw_policy(
+            name,
+            json!({"pruneObjectBehavior": "DeleteIfCreated"}),
+            entries,
+        )
+    };
+    let audit = east.audit();
+    hub.apply(named("old")).await;
+    wait_owns(&hub, "old", 3).await;
+
+    // The heir renders again while it owns only some.
+    let late = east
+        .api
+        .hold(|call| call.is("update", "secrets") && call.name == "second");
+    hub.apply(named("new")).await;
+    hub.delete("ConfigurationPolicy", "old").await;
+    late.wait_for_hits(1).await;
+    hub.settle(&east).await;
+    drop(late);
+    wait_withdrawn(&hub, "old").await;
+    wait_owns(&hub, "new", 3).await;
+    hub.settle(&east).await;
+    assert_eq!(audit.deletes(), [""; 0]);
+}
+
+#[tokio::test]
+async fn an_object_may_be_looked_up_in_another_api_version_than_it_is_declared_in() {
+    let (hub, [east]) = fleet(["east"]).await;
+    let scaler = |version: &str, owner: &str| {
+        json!({
+            "apiVersion": format!("autoscaling/{version}"), "kind": "HorizontalPodAutoscaler",
+            "metadata": {"namespace": "default", "name": "web", "labels": {"owner": owner}},
+            "spec": {"maxReplicas": 2, "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}},
+        })
+    };
+    east.create(scaler("v1", "nobody")).await;
+    let own_name = r#"{{ (lookup "autoscaling/v1" "HorizontalPodAutoscaler" "default" "web").metadata.name }}"#;
+    hub.apply(policy("scaler", json!({}), scaler("v2", own_name)))
+        .await;
+    hub.wait_for("east", "scaler", State::Compliant).await;
+    let scaler = east
+        .wait_for("HorizontalPodAutoscaler", "default", "web")
+        .await;
+    assert_eq!(scaler["metadata"]["labels"]["owner"], "web");
 }

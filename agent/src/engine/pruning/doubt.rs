@@ -169,7 +169,7 @@ impl State {
         match (fate, self.policies.get_mut(owner)) {
             (Fate::Delete, Some(policy)) if policy.pruning.is_released(id) => Fate::Delete,
             (Fate::PassTo(heir), Some(policy)) => {
-                policy.pruning.heirs.insert(heir.clone());
+                policy.pruning.heirs.insert(id.clone(), heir.clone());
                 Fate::PassTo(heir)
             }
             _ => Fate::Wait,

@@ -43,8 +43,8 @@ pub struct Pruning {
     released: BTreeSet<ObjectId>,
     /// Why some loose objects are left alone, or what failed.
     pub trouble: Option<String>,
-    /// Policies to which a mark is on its way. They are not finished until it has landed.
-    pub heirs: BTreeSet<Name>,
+    /// Marks that are on their way to another policy, which is not finished until they have landed.
+    pub heirs: BTreeMap<ObjectId, Name>,
     is_clean: bool,
     is_deleting: bool,
     retry: Option<(Instant, Backoff)>,
@@ -185,14 +185,7 @@ impl State {
         };
         let doubt = doubt.or(unlisted);
         let for_sure = doubt.is_none() && self.knows_all_it_wants(&self.policies[id]);
-        let may_inherit = self.policies.values().any(|other| {
-            other.pruning.heirs.contains(id) && (other.terms.prunes() || other.pruning.is_deleting)
-        });
-        // A handover that failed may have been called off since.
-        if for_sure && passing.is_empty() && !std::mem::take(&mut self.pruning(id).heirs).is_empty()
-        {
-            self.schedule_review();
-        }
+        let may_inherit = self.may_inherit(id);
         let pruning = self.pruning(id);
         pruning.released.retain(|object| doomed.remove(object));
         let held = match doomed.is_empty() {
@@ -222,6 +215,18 @@ impl State {
         if is_news {
             self.touch(id);
         }
+    }
+
+    fn may_inherit(&self, id: &Name) -> bool {
+        self.policies.iter().any(|(owner, other)| {
+            // A handover that failed may have been called off since.
+            let is_pending = |object| {
+                other.pruning.is_deleting
+                    || other.terms.prunes() && self.ledger.is_loose(owner, object)
+            };
+            let mut heirs = other.pruning.heirs.iter();
+            heirs.any(|(object, heir)| heir == id && is_pending(object))
+        })
     }
 
     /// `None` until the whole set can be told.

@@ -190,11 +190,20 @@ impl State {
         let may_select = selection.is_some_and(|s| s.blind.is_some() || s.members.contains(name))
             || declared.any(|want| want.object.spot.namespace == *name);
         // What failed for the policy as a whole failed for each of its namespaces.
+        let may_be_here = |finding: &eval::Finding| {
+            let kind = || {
+                self.catalog
+                    .peek(&finding.api_version().to_string(), finding.kind())
+            };
+            match finding.name() {
+                "" => may_select || never_rendered,
+                _ => never_rendered && !matches!(kind(), Ok(Some(kind)) if !kind.namespaced),
+            }
+        };
         let general = policy.tally.of(&Unit::Policy).iter().filter(|finding| {
-            (may_select || never_rendered)
-                && finding.name().is_empty()
-                && finding.namespace().is_empty()
+            finding.namespace().is_empty()
                 && finding.state() > eval::State::Waived
+                && may_be_here(finding)
         });
         let findings: Vec<_> = policy.findings_in(name).chain(general).collect();
         // A job has the unit's wants with it, and only they say where a failing or gated unit reaches.

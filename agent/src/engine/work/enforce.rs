@@ -65,19 +65,28 @@ struct Attempt<'a> {
     pacing: Pacing,
     /// None the first time, which is free.
     occasion: Option<Occasion>,
+    is_outdated: bool,
+}
+
+/// What a target's templates have to do with its own object.
+#[derive(Clone, Copy)]
+pub struct Reliance {
+    /// A repair may end the target, so each round of a fight would look like the first.
+    pub is_fickle: bool,
+    /// They looked up another version, so a write could undo what somebody else has just done.
+    pub is_outdated: bool,
 }
 
 struct Overtaken;
 
 impl Enforcer<'_> {
-    /// `None` if the job was overtaken before it could write. A fickle target depends on its own
-    /// object, so a repair may end it, and each round of a fight would look like the first.
+    /// `None` if the job was overtaken before it could write.
     pub async fn settle(
         &self,
         target: &Target,
         live: Option<Object>,
         before: Option<Seen>,
-        is_fickle: bool,
+        reliance: Reliance,
     ) -> Option<Seen> {
         let fingerprint = target.fingerprint();
         let target = &target.given(before.as_ref().and_then(|seen| seen.finding.as_ref()));
@@ -86,7 +95,8 @@ impl Enforcer<'_> {
             id: ObjectId::of(target),
             live,
             pacing: Pacing::default(),
-            occasion: is_fickle.then_some(Occasion::NewRender),
+            occasion: reliance.is_fickle.then_some(Occasion::NewRender),
+            is_outdated: reliance.is_outdated,
         };
         if let Some(mut before) = before {
             let same_target = before.fingerprint == fingerprint;
@@ -157,6 +167,10 @@ impl Enforcer<'_> {
                 return Ok(Some(finding));
             }
         };
+        if attempt.is_outdated {
+            attempt.pacing.conflicted(Instant::now());
+            return Ok(Some(finding));
+        }
         if attempt.pacing.must_wait(Instant::now()) {
             self.shared.api.metrics.fights.inc();
             let policy = &self.job.id.policy;

@@ -5,14 +5,14 @@ use std::{
     sync::Arc,
 };
 
-use muster_policy::eval::{Claim, CompiledPolicy, Expansion, Finding, Missing, Target, Unit};
+use muster_policy::eval::{Claim, CompiledPolicy, Finding, Missing, Target, Unit};
 use tokio::time::Instant;
 
 use super::{
-    enforce::{Enforcer, Seen},
+    enforce::{Enforcer, Reliance, Seen},
     pacing::{Occasion, Pacing},
     queue::UnitId,
-    view::{self, Basis, Onlooker, Render},
+    view::{self, Onlooker, Render, Version},
 };
 use crate::engine::{
     cluster::{
@@ -64,6 +64,8 @@ pub struct Outcome {
     pub unfinished: bool,
     /// No cache will wake it.
     pub overtaken: bool,
+    /// An object has changed since its templates looked it up.
+    pub outdated: bool,
     pub next_try: Option<Instant>,
     pub failed_in: BTreeSet<Name>,
 }
@@ -95,11 +97,11 @@ impl Job {
         if self.dormant {
             outcome.seen = std::mem::take(&mut self.memory.seen).into();
         } else {
-            self.settle_targets(&shared, &render.expansion, &mut render.basis, &mut outcome)
+            self.settle_targets(&shared, &mut render, &mut outcome)
                 .await;
         }
         let worth_keeping = render.expansion.volatile || self.id.unit == Unit::Policy;
-        let keep = is_whole && worth_keeping && !outcome.overtaken;
+        let keep = is_whole && worth_keeping && !outcome.overtaken && !outcome.outdated;
         let id = self.id.clone();
         let mut state = shared.lock();
         state.finish(self, &render, outcome);
@@ -118,17 +120,22 @@ impl Job {
     async fn settle_targets(
         &mut self,
         shared: &Shared,
-        expansion: &Expansion,
-        basis: &mut Basis,
+        render: &mut Render,
         outcome: &mut Outcome,
     ) {
-        let sweeps = |basis: &Basis, target: &Target| {
+        let Render {
+            expansion,
+            basis,
+            looked_up,
+            ..
+        } = render;
+        let sweeps = |target: &Target| {
             target.claim == Claim::Forbidden && basis.contains_key(&ObjectId::of(target))
         };
         let sweep_waits = expansion
             .targets
             .iter()
-            .any(|target| sweeps(basis, target))
+            .any(sweeps)
             .then(|| self.pace_sweep())
             .flatten();
         outcome.next_try = sweep_waits;
@@ -142,6 +149,7 @@ impl Job {
         // All reads come first, so that the caches which they need load side by side.
         let reads = self.open_subjects(shared, &expansion.targets);
         outcome.subjects.extend(reads.iter().cloned());
+        outcome.wait_for_all(shared, &expansion.targets);
         for (target, read) in expansion.targets.iter().zip(reads) {
             let before = remembered.remove(&Seen::key_of(target));
             let sight = shared.lock().cache.get(&read);
@@ -162,12 +170,12 @@ impl Job {
                 (None, Ok(Some(live)))
                     if basis
                         .get(&ObjectId::of(target))
-                        .is_some_and(|then| then.as_ref() != Some(live)) =>
+                        .is_some_and(|then| then != live) =>
                 {
                     (outcome.unfinished, outcome.overtaken) = (true, true);
                     before
                 }
-                (None, Ok(Some(_))) if sweep_waits.is_some() && sweeps(basis, target) => {
+                (None, Ok(Some(_))) if sweep_waits.is_some() && sweeps(target) => {
                     let why = "such objects keep coming back, so deletions are slowed";
                     outcome.findings.push(
                         target.violation(format!("fight over {}: {why}", ObjectId::of(target))),
@@ -175,16 +183,24 @@ impl Job {
                     before
                 }
                 (None, Ok(live)) => {
-                    let id = ObjectId::of(target);
-                    // Our own write must not make a kept render look outdated.
-                    if target.claim == Claim::Declared {
-                        basis.remove(&id);
-                    }
-                    let is_fickle = before.is_none()
-                        && outcome.references.iter().any(|read| read.may_include(&id));
+                    let (then, now) = (
+                        looked_up.get_mut(&ObjectId::of(target)),
+                        Version::of(live.as_ref()),
+                    );
+                    let reliance = Reliance {
+                        is_fickle: before.is_none() && outcome.has_read(target),
+                        is_outdated: then.as_ref().is_some_and(|then| **then != now),
+                    };
+                    outcome.outdated |= reliance.is_outdated;
                     let seen = enforcer
-                        .settle(target, live.clone(), before, is_fickle)
+                        .settle(target, live.clone(), before, reliance)
                         .await;
+                    // Our own write does not outdate the render.
+                    if let Some((then, seen)) =
+                        then.zip(seen.as_ref()).filter(|_| !reliance.is_outdated)
+                    {
+                        *then = Version::of(seen.live.as_ref());
+                    }
                     outcome.take(read, seen);
                     continue;
                 }
@@ -221,6 +237,24 @@ impl Job {
 }
 
 impl Outcome {
+    /// One write can end a template that reads its own objects, so none is made until all can follow.
+    fn wait_for_all(&mut self, shared: &Shared, targets: &[Target]) {
+        let is_loading = |read: &&Read| shared.lock().cache.get(read) == Err(Blind::Loading);
+        if !self.references.is_empty()
+            && let Some(loading) = self.subjects.iter().find(is_loading)
+            && targets.iter().any(|target| self.has_read(target))
+        {
+            self.unfinished = true;
+            // It may load before the job ends, and then wakes nobody.
+            self.left.push((loading.clone(), Err(Blind::Loading)));
+        }
+    }
+
+    fn has_read(&self, target: &Target) -> bool {
+        let id = ObjectId::of(target);
+        self.references.iter().any(|read| read.may_include(&id))
+    }
+
     /// `None` says that the job was overtaken by a change.
     fn take(&mut self, read: Read, seen: Option<Seen>) {
         let Some(seen) = seen else {

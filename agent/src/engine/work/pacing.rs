@@ -49,13 +49,20 @@ impl Pacing {
     }
 
     pub fn failed(&mut self, failure: &Failure, now: Instant) {
-        let passing = failure.is_passing();
-        let (first, longest) = match failure.code() {
-            _ if passing => (0.2, 20.0),
+        match failure.code() {
+            _ if failure.is_passing() => self.conflicted(now),
             // An invalid object stays invalid until the policy or an admission rule changes.
-            Some(400 | 422) => (60.0, 600.0),
-            _ => (2.0, 300.0),
-        };
+            Some(400 | 422) => self.back_off(false, (60.0, 600.0), now),
+            _ => self.back_off(false, (2.0, 300.0), now),
+        }
+    }
+
+    /// Something was in the way that will soon have passed.
+    pub fn conflicted(&mut self, now: Instant) {
+        self.back_off(true, (0.2, 20.0), now);
+    }
+
+    fn back_off(&mut self, passing: bool, (first, longest): (f32, f32), now: Instant) {
         self.failures.take_if(|(before, _)| *before != passing);
         let (_, backoff) = self.failures.get_or_insert_with(|| {
             let seconds = Duration::from_secs_f32;

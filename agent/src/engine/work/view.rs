@@ -7,7 +7,7 @@ use std::{
 };
 
 use muster_policy::{
-    eval::{Claim, ClusterView, CompiledPolicy, Expansion, Lookup, Resource, Target, Unit},
+    eval::{Claim, ClusterView, CompiledPolicy, Expansion, Lookup, Resource, Unit},
     selector::LabelSelector,
 };
 use serde_json::Value;
@@ -36,13 +36,28 @@ pub enum Onlooker {
     Probe(u64, Option<Arc<Selection>>),
 }
 
-/// Objects as they were when their labels, content or absence made them targets.
-pub type Basis = BTreeMap<ObjectId, Option<Object>>;
+/// Objects as they were when their labels or content made them targets.
+pub type Basis = BTreeMap<ObjectId, Object>;
+
+/// The same in whichever API version an object is read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Version {
+    Absent,
+    Present(Option<u64>),
+}
+
+impl Version {
+    pub fn of(object: Option<&Object>) -> Self {
+        object.map_or(Self::Absent, |object| Self::Present(object.version))
+    }
+}
 
 /// An expansion, and what it rests on.
 pub struct Render {
     pub expansion: Expansion,
     pub basis: Basis,
+    /// Declared objects that its templates read by name.
+    pub looked_up: BTreeMap<ObjectId, Version>,
     /// What it would declare if that were gone.
     pub latent: Vec<Want>,
 }
@@ -94,26 +109,32 @@ fn expand_here(
         looked_up: RefCell::default(),
         stamped: RefCell::default(),
         hidden: RefCell::default(),
+        last_missed: RefCell::default(),
     };
     let expansion = spec.expand(unit, &view);
-    let (mut shown, mut looked_up) = (view.shown.take(), view.looked_up.take());
-    let rests_on = |target: &Target| match target.claim {
-        _ if !target.enforces() => None,
-        // Rendering again after each of our own updates would never end.
-        Claim::Matched if expansion.volatile => None,
-        Claim::Matched | Claim::Forbidden => shown.remove_entry(&ObjectId::of(target)),
-        Claim::Declared if looked_up.is_empty() => None,
-        Claim::Declared => looked_up.remove_entry(&ObjectId::of(target)),
-    };
-    let basis = expansion.targets.iter().filter_map(rests_on).collect();
+    let (mut shown, mut by_name) = (view.shown.take(), view.looked_up.take());
+    let (mut basis, mut looked_up) = (Basis::new(), BTreeMap::new());
+    for target in expansion.targets.iter().filter(|target| target.enforces()) {
+        let id = ObjectId::of(target);
+        match target.claim {
+            Claim::Declared => looked_up.extend(by_name.remove_entry(&id)),
+            // Rendering again after each of our own updates would never end.
+            Claim::Matched if expansion.volatile => {}
+            Claim::Matched | Claim::Forbidden => basis.extend(shown.remove_entry(&id)),
+        }
+    }
     let latent = match spec.is_templated() && spec.enforces() && expansion.complete {
-        true => view.latent_wants(spec, &expansion),
+        true => wants::latent(&expansion, view.stamped.take(), |hidden| {
+            view.hidden.replace(hidden.clone());
+            (spec.expand(unit, &view), view.last_missed.take())
+        }),
         false => Vec::new(),
     };
     Expanded {
         render: Render {
             expansion,
             basis,
+            looked_up,
             latent,
         },
         reads: view.reads.into_inner(),
@@ -162,11 +183,13 @@ struct View<'a> {
     loading: std::cell::Cell<bool>,
     shown: RefCell<Basis>,
     /// Those that were asked for by name.
-    looked_up: RefCell<Basis>,
+    looked_up: RefCell<BTreeMap<ObjectId, Version>>,
     /// Those that may be some policy's to prune, and this unit's to declare.
-    stamped: RefCell<BTreeMap<ObjectId, Stamp>>,
+    stamped: RefCell<BTreeSet<ObjectId>>,
     /// Shown as absent.
     hidden: RefCell<BTreeSet<ObjectId>>,
+    /// The last of those that was asked for by name.
+    last_missed: RefCell<Option<ObjectId>>,
 }
 
 impl View<'_> {
@@ -193,29 +216,10 @@ impl View<'_> {
             return None;
         }
         if stamp != Stamp::default() && wants::is_within(self.unit, &id) {
-            self.stamped.borrow_mut().insert(id.clone(), stamp);
+            self.stamped.borrow_mut().insert(id.clone());
         }
-        self.shown.borrow_mut().entry(id).or_insert(Some(object));
+        self.shown.borrow_mut().entry(id).or_insert(object);
         Some(value)
-    }
-
-    /// Tries each owner's objects apart, since the templates may need one policy's to declare another's.
-    fn latent_wants(&self, spec: &CompiledPolicy, expansion: &Expansion) -> Vec<Want> {
-        let signer = self.shared.lock().signer.clone();
-        let mut by_owner = BTreeMap::<Name, BTreeSet<ObjectId>>::new();
-        for (id, stamp) in self.stamped.take() {
-            if let Some(mark) = signer.verify(&id, &stamp) {
-                by_owner.entry(mark.policy).or_default().insert(id);
-            }
-        }
-        let expand_without = |objects: &BTreeSet<ObjectId>| {
-            self.hidden.replace(objects.clone());
-            spec.expand(self.unit, self)
-        };
-        let groups = by_owner.into_values();
-        groups
-            .flat_map(|read| wants::latent(expansion, read, expand_without))
-            .collect()
     }
 
     fn reason(&self, blind: Blind) -> String {
@@ -272,7 +276,10 @@ impl ClusterView for View<'_> {
         drop(state);
         if let Some((id, found)) = read.named().zip(sight.as_ref().ok()) {
             let mut looked_up = self.looked_up.borrow_mut();
-            looked_up.entry(id).or_insert_with(|| found.clone());
+            if self.hidden.borrow().contains(&id) {
+                self.last_missed.replace(Some(id.clone()));
+            }
+            looked_up.entry(id).or_insert(Version::of(found.as_ref()));
         }
         let sight = sight.map(|found| found.and_then(|object| self.show(resource, object)));
         lookup(sight.map_err(|blind| self.reason(blind)))

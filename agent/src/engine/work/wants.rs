@@ -5,12 +5,19 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use muster_policy::eval::{Claim, Expansion, Unit};
 
 use crate::engine::{
-    cluster::{cache::Read, object::ObjectId},
+    cluster::{
+        cache::Read,
+        object::{ObjectId, group_kind},
+    },
     pruning::ledger::Want,
 };
+
+/// Bounds the renders that one change causes.
+const TRIALS_PER_KIND: usize = 4;
 
 pub fn all(
     unit: &Unit,
@@ -37,32 +44,56 @@ pub fn is_within(unit: &Unit, object: &ObjectId) -> bool {
     }
 }
 
-/// Those of the objects `read` that the unit would declare if they were gone.
+/// What the unit would declare if objects that it has `read` were gone.
+///
+/// `expand_without` also gives the last hidden object that the templates asked for by name.
 pub fn latent(
     expansion: &Expansion,
     mut read: BTreeSet<ObjectId>,
-    expand_without: impl Fn(&BTreeSet<ObjectId>) -> Expansion,
+    expand_without: impl Fn(&BTreeSet<ObjectId>) -> (Expansion, Option<ObjectId>),
 ) -> Vec<Want> {
-    for target in &expansion.targets {
-        read.remove(&ObjectId::of(target));
+    if read.is_empty() {
+        return Vec::new();
     }
+    let targets: BTreeSet<_> = expansion.targets.iter().map(ObjectId::of).collect();
+    read.retain(|object| !targets.contains(object));
+    // One kind at a time, since a template may go through Namespaces to find Secrets missing.
+    let kinds = read
+        .into_iter()
+        .into_grouping_map_by(|object| group_kind(&object.resource));
     let mut wants = Vec::new();
-    // One that stays may be what makes the template declare another.
-    while !read.is_empty() {
-        let (trial, found) = (expand_without(&read), wants.len());
-        let declared = trial.targets.iter().filter(|t| t.claim == Claim::Declared);
-        let declared = declared.filter_map(|target| read.take(&ObjectId::of(target)));
-        wants.extend(declared.map(|object| Want {
-            object,
-            declared: true,
-        }));
-        if wants.len() == found {
-            // It cannot do without them, or would make another under a random name.
-            if !trial.complete || trial.volatile && !expansion.volatile {
-                wants.extend(read.into_iter().map(kept));
+    for mut hidden in kinds.collect::<BTreeSet<_>>().into_values() {
+        for _ in 0..TRIALS_PER_KIND {
+            let (trial, last_missed) = expand_without(&hidden);
+            let declared = trial
+                .targets
+                .iter()
+                .filter(|target| target.claim == Claim::Declared);
+            let more: BTreeSet<_> = declared
+                .map(ObjectId::of)
+                .filter(|id| !targets.contains(id))
+                .collect();
+            if !more.is_disjoint(&hidden) {
+                // One that stays may be what makes the template declare another.
+                hidden.retain(|object| !more.contains(object));
+                wants.extend(more.into_iter().map(|object| Want {
+                    object,
+                    declared: true,
+                }));
+            } else if let Some(needed) = last_missed.filter(|_| !trial.complete) {
+                hidden.remove(&needed);
+            } else if !trial.complete || trial.volatile && !more.is_empty() {
+                // It cannot do without them, or would make others under random names.
+                break;
+            } else {
+                hidden.clear();
             }
-            break;
+            if hidden.is_empty() {
+                break;
+            }
         }
+        // In doubt, they stay.
+        wants.extend(hidden.into_iter().map(kept));
     }
     wants
 }
