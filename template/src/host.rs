@@ -19,6 +19,11 @@ pub trait Host {
         namespace: &str,
         label_selector: &str,
     ) -> Result<Vec<Value>, HostError>;
+
+    /// Nothing of the render will be written, so a slow hash may be left blank.
+    fn is_rehearsal(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

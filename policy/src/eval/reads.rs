@@ -77,6 +77,10 @@ impl<'a> Reads<'a> {
 }
 
 impl Host for Reads<'_> {
+    fn is_rehearsal(&self) -> bool {
+        self.view.is_rehearsal()
+    }
+
     fn get(
         &self,
         api_version: &str,

@@ -77,4 +77,9 @@ pub trait ClusterView {
     fn selected(&self) -> Result<Vec<String>, String>;
 
     fn any_selected(&self) -> Result<bool, String>;
+
+    /// Only which objects are declared matters, and not what they hold.
+    fn is_rehearsal(&self) -> bool {
+        false
+    }
 }

@@ -105,8 +105,11 @@ fn bcrypt_hash(call: &Call, password: &[u8]) -> Result<String, Fault> {
     if password.len() > 72 {
         return Err(Fault::usage("a password can have at most 72 bytes"));
     }
-    call.budget.steps(BCRYPT_STEPS)?;
     call.env.note_volatile();
+    if call.env.host().is_some_and(|host| host.is_rehearsal()) {
+        return Ok(String::new());
+    }
+    call.budget.steps(BCRYPT_STEPS)?;
     let hash =
         bcrypt::hash_with_salt(password, BCRYPT_COST, rand::random()).map_err(Fault::data)?;
     Ok(hash.format_for_version(bcrypt::Version::TwoA))

@@ -136,6 +136,23 @@ async fn a_default_that_is_declared_only_while_a_list_is_empty_is_made_once() {
 }
 
 #[tokio::test]
+async fn a_fallback_is_pruned_once_another_policy_makes_the_real_thing() {
+    let (hub, [east]) = fleet(["east"]).await;
+    let mut fallback = source("fallback", "");
+    fallback["data"]["value"] = r#"
+        {{- range (lookup "v1" "ConfigMap" "default" "").items }}
+        {{- if ne .metadata.name "fallback" }}{{ skipObject }}{{ end }}{{ end }}"#
+        .into();
+    let prunes = json!({"pruneObjectBehavior": "DeleteIfCreated"});
+    hub.apply(policy("fallback", prunes, fallback)).await;
+    wait_owns(&hub, "fallback", 1).await;
+
+    hub.apply(policy("real", json!({}), source("real", "thing")))
+        .await;
+    east.wait_gone("ConfigMap", "default", "fallback").await;
+}
+
+#[tokio::test]
 async fn all_that_a_template_declares_while_a_list_is_empty_passes_to_a_renamed_policy() {
     let (hub, east) = cluster_with([namespace("team-a", &[])], &[]).await;
     // The seed is another policy's, and of the kind that is listed.
@@ -150,7 +167,7 @@ async fn all_that_a_template_declares_while_a_list_is_empty_passes_to_a_renamed_
     apiVersion: v1
     kind: {{ $kind }}
     metadata: {name: {{ $name }}, namespace: team-a}
-    data: {value: {{ fromSecret "default" "seed" "value" }} }
+    data: {value: {{ fromSecret "default" "seed" "value" | bcrypt | b64enc | quote }} }
 {{- end }}
 {{- end }}
 "#;

@@ -3,10 +3,13 @@
 //! Only what some reader looks at is held. A read starts a watch if none covers it, and the last
 //! reader to leave stops it.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use muster_policy::{
-    eval::Resource,
+    eval::{Resource, Target},
     selector::{LabelSelector, Namespace},
 };
 
@@ -68,14 +71,32 @@ pub struct Read {
 impl Read {
     /// The object, if the read is of one by name.
     pub fn named(&self) -> Option<ObjectId> {
-        (!self.spot.name.is_empty()).then(|| ObjectId {
-            spot: self.spot.clone(),
-            resource: self.resource.clone(),
-        })
+        (!self.spot.name.is_empty()).then(|| self.object())
     }
 
-    pub fn may_include(&self, id: &ObjectId) -> bool {
-        self.resource.kind == id.resource.kind && self.spot.includes(&id.spot)
+    fn object(&self) -> ObjectId {
+        ObjectId {
+            spot: self.spot.clone(),
+            resource: self.resource.clone(),
+        }
+    }
+}
+
+/// Where some reads look, whatever their labels.
+pub struct Coverage(BTreeSet<ObjectId>);
+
+impl Coverage {
+    pub fn of(reads: &BTreeSet<Read>) -> Self {
+        Self(reads.iter().map(Read::object).collect())
+    }
+
+    pub fn includes(&self, target: &Target) -> bool {
+        let ObjectId { spot, resource } = ObjectId::of(target);
+        let is_read = |spot| {
+            let resource = resource.clone();
+            self.0.contains(&ObjectId { spot, resource })
+        };
+        !self.0.is_empty() && spot.and_wider().any(is_read)
     }
 }
 

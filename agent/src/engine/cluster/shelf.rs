@@ -91,15 +91,18 @@ impl Shelf {
         reader: Reader,
         new_feeds: &mut Vec<NewFeed>,
     ) -> Arc<Filter> {
-        let covering = self.around(spot).filter(|(other, interest)| {
+        let covers = |(other, interest): &(&Arc<Filter>, &Interest)| {
             let held = || {
                 let object = self.feeds[&interest.feed].objects.get(spot);
                 object.is_some_and(|object| other.labels.matches(&object.labels()))
             };
             other.labels.is_everything() || other.labels == filter.labels || held()
-        });
+        };
         // Another feed may not have seen yet what these readers have written.
-        let covering = covering.min_by_key(|(_, interest)| interest.read_at(spot).is_none());
+        let in_use = self
+            .around(spot)
+            .filter(|(_, other)| other.read_at(spot).is_some());
+        let covering = in_use.chain(self.around(spot)).find(covers);
         let filter = match covering {
             Some((covering, _)) => covering.clone(),
             None => self.add_interest(filter, new_feeds),

@@ -248,8 +248,10 @@ impl State {
     fn nothing_to_hold(&mut self, id: &Name, for_sure: bool) {
         if for_sure {
             self.guard.all_clear(id);
-            // Orders from disk may lack a kind that the policy used, and so hide what is loose.
-            let knows_every_kind = !self.restored;
+            // Orders from disk may lack a kind that a raw policy used, and so hide what is loose.
+            let spec = self.policies[id].terms.spec.as_ref();
+            let knows_every_kind =
+                !self.restored || spec.is_some_and(|spec| spec.declared_kinds().is_some());
             let pruning = self.pruning(id);
             (pruning.awaits_hub, pruning.reselected) = (false, false);
             if knows_every_kind {

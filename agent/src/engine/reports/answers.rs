@@ -195,10 +195,8 @@ impl State {
                 self.catalog
                     .peek(&finding.api_version().to_string(), finding.kind())
             };
-            match finding.name() {
-                "" => may_select || never_rendered,
-                _ => never_rendered && !matches!(kind(), Ok(Some(kind)) if !kind.namespaced),
-            }
+            may_select && finding.name().is_empty()
+                || never_rendered && !matches!(kind(), Ok(Some(kind)) if !kind.namespaced)
         };
         let general = policy.tally.of(&Unit::Policy).iter().filter(|finding| {
             finding.namespace().is_empty()

@@ -17,7 +17,7 @@ use super::{
 use crate::engine::{
     cluster::{
         Blind, Sight,
-        cache::{Filter, Read, Reader},
+        cache::{Coverage, Filter, Read, Reader},
         object::{Name, Object, ObjectId},
     },
     orders::Waivers,
@@ -149,7 +149,9 @@ impl Job {
         // All reads come first, so that the caches which they need load side by side.
         let reads = self.open_subjects(shared, &expansion.targets);
         outcome.subjects.extend(reads.iter().cloned());
-        outcome.wait_for_all(shared, &expansion.targets);
+        let referenced = Coverage::of(&outcome.references);
+        outcome.wait_for_all(shared, &expansion.targets, &referenced);
+        let mut is_put_off = false;
         for (target, read) in expansion.targets.iter().zip(reads) {
             let before = remembered.remove(&Seen::key_of(target));
             let sight = shared.lock().cache.get(&read);
@@ -188,13 +190,16 @@ impl Job {
                         Version::of(live.as_ref()),
                     );
                     let reliance = Reliance {
-                        is_fickle: before.is_none() && outcome.has_read(target),
-                        is_outdated: then.as_ref().is_some_and(|then| **then != now),
+                        is_fickle: before.is_none() && referenced.includes(target),
+                        is_outdated: is_put_off || then.as_ref().is_some_and(|then| **then != now),
                     };
                     outcome.outdated |= reliance.is_outdated;
                     let seen = enforcer
                         .settle(target, live.clone(), before, reliance)
                         .await;
+                    // A later write could end the template before this one is made.
+                    is_put_off |=
+                        reliance.is_outdated && seen.as_ref().and_then(Seen::next_try).is_some();
                     // Our own write does not outdate the render.
                     if let Some((then, seen)) =
                         then.zip(seen.as_ref()).filter(|_| !reliance.is_outdated)
@@ -238,21 +243,16 @@ impl Job {
 
 impl Outcome {
     /// One write can end a template that reads its own objects, so none is made until all can follow.
-    fn wait_for_all(&mut self, shared: &Shared, targets: &[Target]) {
+    fn wait_for_all(&mut self, shared: &Shared, targets: &[Target], read: &Coverage) {
         let is_loading = |read: &&Read| shared.lock().cache.get(read) == Err(Blind::Loading);
         if !self.references.is_empty()
             && let Some(loading) = self.subjects.iter().find(is_loading)
-            && targets.iter().any(|target| self.has_read(target))
+            && targets.iter().any(|target| read.includes(target))
         {
             self.unfinished = true;
             // It may load before the job ends, and then wakes nobody.
             self.left.push((loading.clone(), Err(Blind::Loading)));
         }
-    }
-
-    fn has_read(&self, target: &Target) -> bool {
-        let id = ObjectId::of(target);
-        self.references.iter().any(|read| read.may_include(&id))
     }
 
     /// `None` says that the job was overtaken by a change.

@@ -7,7 +7,7 @@ use std::{
 };
 
 use muster_policy::{
-    eval::{Claim, ClusterView, CompiledPolicy, Expansion, Lookup, Resource, Unit},
+    eval::{Claim, ClusterView, CompiledPolicy, Expansion, Lookup, Prune, Resource, Unit},
     selector::LabelSelector,
 };
 use serde_json::Value;
@@ -124,8 +124,8 @@ fn expand_here(
         }
     }
     let latent = match spec.is_templated() && spec.enforces() && expansion.complete {
-        true => wants::latent(&expansion, view.stamped.take(), |hidden| {
-            view.hidden.replace(hidden.clone());
+        true => wants::latent(&expansion, view.prunable(spec), |hidden| {
+            view.hidden.replace(hidden.keys().cloned().collect());
             (spec.expand(unit, &view), view.last_missed.take())
         }),
         false => Vec::new(),
@@ -185,7 +185,7 @@ struct View<'a> {
     /// Those that were asked for by name.
     looked_up: RefCell<BTreeMap<ObjectId, Version>>,
     /// Those that may be some policy's to prune, and this unit's to declare.
-    stamped: RefCell<BTreeSet<ObjectId>>,
+    stamped: RefCell<BTreeMap<ObjectId, Stamp>>,
     /// Shown as absent.
     hidden: RefCell<BTreeSet<ObjectId>>,
     /// The last of those that was asked for by name.
@@ -216,10 +216,27 @@ impl View<'_> {
             return None;
         }
         if stamp != Stamp::default() && wants::is_within(self.unit, &id) {
-            self.stamped.borrow_mut().insert(id.clone());
+            self.stamped.borrow_mut().insert(id.clone(), stamp);
         }
         self.shown.borrow_mut().entry(id).or_insert(object);
         Some(value)
+    }
+
+    /// What the templates were shown that this policy or its owner may prune.
+    fn prunable(&self, spec: &CompiledPolicy) -> wants::Owners {
+        let signer = self.shared.lock().signer.clone();
+        let stamped = self.stamped.take().into_iter();
+        let marked =
+            stamped.filter_map(|(id, stamp)| Some((signer.verify(&id, &stamp)?.policy, id)));
+        let prunes = |owner: &Name| {
+            let state = self.shared.lock();
+            state
+                .policies
+                .get(owner)
+                .is_some_and(|policy| policy.terms.prunes())
+        };
+        let at_stake = marked.filter(|(owner, _)| spec.prune() != Prune::None || prunes(owner));
+        at_stake.map(|(owner, id)| (id, owner)).collect()
     }
 
     fn reason(&self, blind: Blind) -> String {
@@ -245,6 +262,10 @@ impl View<'_> {
 }
 
 impl ClusterView for View<'_> {
+    fn is_rehearsal(&self) -> bool {
+        !self.hidden.borrow().is_empty()
+    }
+
     fn resource(&self, api_version: &str, kind: &str) -> Lookup<Arc<Resource>> {
         let mut state = self.shared.lock();
         let name = (api_version.into(), kind.into());
