@@ -20,7 +20,8 @@ use crate::engine::{
     state::{Shared, State},
     work::{
         decide::{Decision, decide, undecided},
-        view::{self, Onlooker, Render},
+        render::{self, Render},
+        view::Onlooker,
         wants,
     },
 };
@@ -134,7 +135,7 @@ impl Probe {
         unit: Unit,
     ) -> Result<Trial, Unit> {
         let onlooker = Onlooker::Probe(self.number, selection);
-        let expanded = view::expand(&self.shared, spec, &unit, onlooker).await;
+        let expanded = render::expand(&self.shared, spec, &unit, onlooker).await;
         let Render {
             expansion, latent, ..
         } = expanded.render;

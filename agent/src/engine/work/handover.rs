@@ -7,7 +7,7 @@ use muster_policy::eval::{self, Missing, Unit};
 use super::{
     job::{Job, Memory, Outcome},
     queue::{Lane, UnitId},
-    view::Render,
+    render::Render,
     wants,
 };
 use crate::engine::{

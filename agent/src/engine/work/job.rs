@@ -12,7 +12,8 @@ use super::{
     enforce::{Enforcer, Reliance, Seen},
     pacing::{Occasion, Pacing},
     queue::UnitId,
-    view::{self, Onlooker, Render, Version},
+    render::{self, Render},
+    view::{Onlooker, Version},
 };
 use crate::engine::{
     cluster::{
@@ -87,7 +88,7 @@ impl Job {
             }
             None => {
                 let onlooker = Onlooker::Policy(self.id.policy.clone());
-                let expanded = view::expand(&shared, &self.spec, &self.id.unit, onlooker).await;
+                let expanded = render::expand(&shared, &self.spec, &self.id.unit, onlooker).await;
                 outcome.references = expanded.reads;
                 outcome.unfinished = expanded.loading;
                 expanded.render

@@ -9,5 +9,6 @@ pub mod job;
 mod pacing;
 pub mod peek;
 pub mod queue;
+pub mod render;
 pub mod view;
 pub mod wants;

@@ -7,7 +7,7 @@ use std::{
 };
 
 use muster_policy::{
-    eval::{Claim, ClusterView, CompiledPolicy, Expansion, Lookup, Prune, Resource, Unit},
+    eval::{ClusterView, Lookup, Resource, Unit},
     selector::LabelSelector,
 };
 use serde_json::Value;
@@ -20,10 +20,7 @@ use crate::engine::{
         catalog::KindName,
         object::{Metadata, Name, Object, ObjectId, Spot},
     },
-    pruning::{
-        ledger::Want,
-        mark::{Live, Stamp},
-    },
+    pruning::mark::{Live, Stamp},
     selection::Selection,
     state::{Shared, State},
 };
@@ -36,9 +33,6 @@ pub enum Onlooker {
     Probe(u64, Option<Arc<Selection>>),
 }
 
-/// Objects as they were when their labels or content made them targets.
-pub type Basis = BTreeMap<ObjectId, Object>;
-
 /// The same in whichever API version an object is read.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Version {
@@ -49,97 +43,6 @@ pub enum Version {
 impl Version {
     pub fn of(object: Option<&Object>) -> Self {
         object.map_or(Self::Absent, |object| Self::Present(object.version))
-    }
-}
-
-/// An expansion, and what it rests on.
-pub struct Render {
-    pub expansion: Expansion,
-    pub basis: Basis,
-    /// Declared objects that its templates read by name.
-    pub looked_up: BTreeMap<ObjectId, Version>,
-    /// What it would declare if that were gone.
-    pub latent: Vec<Want>,
-}
-
-pub struct Expanded {
-    pub render: Render,
-    pub reads: BTreeSet<Read>,
-    /// For a probe. A running policy notes its own as it asks.
-    pub kinds_read: BTreeSet<KindName>,
-    /// Something was still loading. The onlooker is woken when it has.
-    pub loading: bool,
-}
-
-/// Templates run on a thread of their own, so that a slow one holds up nothing else.
-pub async fn expand(
-    shared: &Arc<Shared>,
-    spec: &Arc<CompiledPolicy>,
-    unit: &Unit,
-    onlooker: Onlooker,
-) -> Expanded {
-    if !spec.is_templated() {
-        return expand_here(shared, spec, unit, onlooker);
-    }
-    shared.api.metrics.renders.inc();
-    let (shared, spec, unit) = (shared.clone(), spec.clone(), unit.clone());
-    let render = tokio::task::spawn_blocking(move || expand_here(&shared, &spec, &unit, onlooker));
-    match render.await.map_err(tokio::task::JoinError::try_into_panic) {
-        Ok(expanded) => expanded,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        // The runtime is shutting down.
-        Err(Err(_)) => std::future::pending().await,
-    }
-}
-
-fn expand_here(
-    shared: &Shared,
-    spec: &CompiledPolicy,
-    unit: &Unit,
-    onlooker: Onlooker,
-) -> Expanded {
-    let view = View {
-        shared,
-        unit,
-        onlooker,
-        reads: RefCell::default(),
-        kinds_read: RefCell::default(),
-        loading: false.into(),
-        shown: RefCell::default(),
-        looked_up: RefCell::default(),
-        stamped: RefCell::default(),
-        hidden: RefCell::default(),
-        last_missed: RefCell::default(),
-    };
-    let expansion = spec.expand(unit, &view);
-    let (mut shown, mut by_name) = (view.shown.take(), view.looked_up.take());
-    let (mut basis, mut looked_up) = (Basis::new(), BTreeMap::new());
-    for target in expansion.targets.iter().filter(|target| target.enforces()) {
-        let id = ObjectId::of(target);
-        match target.claim {
-            Claim::Declared => looked_up.extend(by_name.remove_entry(&id)),
-            // Rendering again after each of our own updates would never end.
-            Claim::Matched if expansion.volatile => {}
-            Claim::Matched | Claim::Forbidden => basis.extend(shown.remove_entry(&id)),
-        }
-    }
-    let latent = match spec.is_templated() && spec.enforces() && expansion.complete {
-        true => wants::latent(&expansion, view.prunable(spec), |hidden| {
-            view.hidden.replace(hidden.keys().cloned().collect());
-            (spec.expand(unit, &view), view.last_missed.take())
-        }),
-        false => Vec::new(),
-    };
-    Expanded {
-        render: Render {
-            expansion,
-            basis,
-            looked_up,
-            latent,
-        },
-        reads: view.reads.into_inner(),
-        kinds_read: view.kinds_read.into_inner(),
-        loading: view.loading.get(),
     }
 }
 
@@ -174,25 +77,54 @@ fn is_named_after(name: &str, namespace: &str) -> bool {
     })
 }
 
-struct View<'a> {
+/// The objects that a view has shown, as it first showed them.
+#[derive(Default)]
+pub struct Shown {
+    pub objects: BTreeMap<ObjectId, Object>,
+    pub by_name: BTreeMap<ObjectId, Version>,
+    /// Of those that the unit could declare.
+    pub stamps: BTreeMap<ObjectId, Stamp>,
+}
+
+pub struct View<'a> {
     shared: &'a Shared,
     unit: &'a Unit,
     onlooker: Onlooker,
-    reads: RefCell<BTreeSet<Read>>,
-    kinds_read: RefCell<BTreeSet<KindName>>,
-    loading: std::cell::Cell<bool>,
-    shown: RefCell<Basis>,
-    /// Those that were asked for by name.
-    looked_up: RefCell<BTreeMap<ObjectId, Version>>,
-    /// Those that may be some policy's to prune, and this unit's to declare.
-    stamped: RefCell<BTreeMap<ObjectId, Stamp>>,
-    /// Shown as absent.
+    pub reads: RefCell<BTreeSet<Read>>,
+    pub kinds_read: RefCell<BTreeSet<KindName>>,
+    pub loading: std::cell::Cell<bool>,
+    pub shown: RefCell<Shown>,
     hidden: RefCell<BTreeSet<ObjectId>>,
-    /// The last of those that was asked for by name.
     last_missed: RefCell<Option<ObjectId>>,
 }
 
-impl View<'_> {
+impl<'a> View<'a> {
+    pub fn new(shared: &'a Shared, unit: &'a Unit, onlooker: Onlooker) -> Self {
+        Self {
+            shared,
+            unit,
+            onlooker,
+            reads: RefCell::default(),
+            kinds_read: RefCell::default(),
+            loading: false.into(),
+            shown: RefCell::default(),
+            hidden: RefCell::default(),
+            last_missed: RefCell::default(),
+        }
+    }
+
+    /// Runs `look` as if the objects were gone. Also gives the last of them that it asked for by name.
+    pub fn hide<T>(
+        &self,
+        objects: BTreeSet<ObjectId>,
+        look: impl FnOnce() -> T,
+    ) -> (T, Option<ObjectId>) {
+        self.hidden.replace(objects);
+        let seen = look();
+        self.hidden.take();
+        (seen, self.last_missed.take())
+    }
+
     fn open(&self, state: &mut State, resource: &Arc<Resource>, wanted: Filter) -> Read {
         let reader = match &self.onlooker {
             Onlooker::Policy(id) => {
@@ -215,28 +147,12 @@ impl View<'_> {
         if self.hidden.borrow().contains(&id) {
             return None;
         }
+        let mut shown = self.shown.borrow_mut();
         if stamp != Stamp::default() && wants::is_within(self.unit, &id) {
-            self.stamped.borrow_mut().insert(id.clone(), stamp);
+            shown.stamps.insert(id.clone(), stamp);
         }
-        self.shown.borrow_mut().entry(id).or_insert(object);
+        shown.objects.entry(id).or_insert(object);
         Some(value)
-    }
-
-    /// What the templates were shown that this policy or its owner may prune.
-    fn prunable(&self, spec: &CompiledPolicy) -> wants::Owners {
-        let signer = self.shared.lock().signer.clone();
-        let stamped = self.stamped.take().into_iter();
-        let marked =
-            stamped.filter_map(|(id, stamp)| Some((signer.verify(&id, &stamp)?.policy, id)));
-        let prunes = |owner: &Name| {
-            let state = self.shared.lock();
-            state
-                .policies
-                .get(owner)
-                .is_some_and(|policy| policy.terms.prunes())
-        };
-        let at_stake = marked.filter(|(owner, _)| spec.prune() != Prune::None || prunes(owner));
-        at_stake.map(|(owner, id)| (id, owner)).collect()
     }
 
     fn reason(&self, blind: Blind) -> String {
@@ -296,11 +212,11 @@ impl ClusterView for View<'_> {
         let sight = state.cache.get(&read);
         drop(state);
         if let Some((id, found)) = read.named().zip(sight.as_ref().ok()) {
-            let mut looked_up = self.looked_up.borrow_mut();
             if self.hidden.borrow().contains(&id) {
                 self.last_missed.replace(Some(id.clone()));
             }
-            looked_up.entry(id).or_insert(Version::of(found.as_ref()));
+            let by_name = &mut self.shown.borrow_mut().by_name;
+            by_name.entry(id).or_insert(Version::of(found.as_ref()));
         }
         let sight = sight.map(|found| found.and_then(|object| self.show(resource, object)));
         lookup(sight.map_err(|blind| self.reason(blind)))
