@@ -186,25 +186,21 @@ impl Job {
                     before
                 }
                 (None, Ok(live)) => {
-                    let (then, now) = (
-                        looked_up.get_mut(&ObjectId::of(target)),
-                        Version::of(live.as_ref()),
-                    );
+                    let then = looked_up.get_mut(&ObjectId::of(target));
+                    let now = Version::of(live.as_ref());
                     let reliance = Reliance {
                         is_fickle: before.is_none() && referenced.includes(target),
                         is_outdated: is_put_off || then.as_ref().is_some_and(|then| **then != now),
                     };
-                    outcome.outdated |= reliance.is_outdated;
                     let seen = enforcer
                         .settle(target, live.clone(), before, reliance)
                         .await;
-                    // A later write could end the template before this one is made.
-                    is_put_off |=
-                        reliance.is_outdated && seen.as_ref().and_then(Seen::next_try).is_some();
-                    // Our own write does not outdate the render.
-                    if let Some((then, seen)) =
-                        then.zip(seen.as_ref()).filter(|_| !reliance.is_outdated)
-                    {
+                    if reliance.is_outdated {
+                        outcome.outdated = true;
+                        // A later write could end the template before this one is made.
+                        is_put_off |= seen.as_ref().and_then(Seen::next_try).is_some();
+                    } else if let Some((then, seen)) = then.zip(seen.as_ref()) {
+                        // Our own write does not outdate the render.
                         *then = Version::of(seen.live.as_ref());
                     }
                     outcome.take(read, seen);
@@ -245,9 +241,16 @@ impl Job {
 impl Outcome {
     /// One write can end a template that reads its own objects, so none is made until all can follow.
     fn wait_for_all(&mut self, shared: &Shared, targets: &[Target], read: &Coverage) {
-        let is_loading = |read: &&Read| shared.lock().cache.get(read) == Err(Blind::Loading);
-        if !self.references.is_empty()
-            && let Some(loading) = self.subjects.iter().find(is_loading)
+        if self.references.is_empty() {
+            return;
+        }
+        let loading = {
+            let cache = &mut shared.lock().cache;
+            self.subjects
+                .iter()
+                .find(|read| cache.get(read) == Err(Blind::Loading))
+        };
+        if let Some(loading) = loading
             && targets.iter().any(|target| read.includes(target))
         {
             self.unfinished = true;
