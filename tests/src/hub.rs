@@ -357,6 +357,19 @@ impl Hub {
             .next()
     }
 
+    /// Waits until the roll's status on the cluster passes `accept`.
+    pub async fn wait_for_roll(
+        &self,
+        cluster: &str,
+        roll: &str,
+        accept: impl Fn(&v1::RollStatus) -> bool,
+    ) -> v1::RollStatus {
+        let probe = async || self.roll(cluster, roll).await;
+        let what = format!("a status of {roll} on {cluster}");
+        let status = eventually_where(&what, probe, |status| status.as_ref().is_some_and(&accept));
+        status.await.expect("it was accepted")
+    }
+
     /// The roll's members on the cluster.
     pub async fn roll(&self, cluster: &str, roll: &str) -> Option<v1::RollStatus> {
         let filter = filter(cluster, "").map(|filter| v1::Filter {

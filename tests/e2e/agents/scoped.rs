@@ -58,12 +58,8 @@ async fn rule1_holds_for_a_scoped_agent_that_has_only_role_bindings() {
     // A glob cannot be followed without listing namespaces, and the agent says so.
     hub.apply(members(&["shop", "bank", "locked", "oth*"]))
         .await;
-    eventually("the roll to name the missing right", async || {
-        hub.roll("east", "tenants")
-            .await
-            .is_some_and(|roll| roll.unknown.contains("list"))
-    })
-    .await;
+    hub.wait_for_roll("east", "tenants", |roll| roll.unknown.contains("list"))
+        .await;
 
     assert_eq!(audit.deletes(), [""; 0]);
     let cluster_wide = |call: &Call| call.reads("configmaps") && call.namespace.is_empty();

@@ -139,8 +139,7 @@ impl World {
         namespace: &'static str,
         name: &'static str,
     ) {
-        let mut object = config_map(name, json!({"tenant": "mine"}));
-        object["metadata"]["namespace"] = namespace.into();
+        let object = in_namespace(namespace, config_map(name, json!({"tenant": "mine"})));
         if let Ok(created) = self.clusters[cluster].try_create(&object).await {
             self.note(format!(
                 "cluster {cluster}: a tenant creates {namespace}/{name}"

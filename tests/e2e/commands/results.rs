@@ -32,11 +32,8 @@ async fn wait_returns_0_only_once_a_new_namespace_has_its_objects() {
     let held = east.api.hold(|call| call.is("create", "limitranges"));
     east.create_namespace("slow", &[("tenant", "true")]).await;
     held.wait_for_hits(1).await;
-    let roll = async || hub.roll("east", "tenants").await;
-    eventually_where("a pending member", roll, |roll| {
-        roll.as_ref().is_some_and(|roll| roll.pending > 0)
-    })
-    .await;
+    hub.wait_for_roll("east", "tenants", |roll| roll.pending > 0)
+        .await;
     assert_ne!(
         run(&hub, "wait --cluster east --member slow --timeout 500ms")
             .await
@@ -104,18 +101,17 @@ async fn a_violation_is_watched_listed_and_explained() {
     wait(&hub, "--policy settings").await;
 
     east.create_namespace("team-a", &[]).await;
-    let mut drifted = config_map("audited", json!({"level": "\u{1b}[2Jtwo"}));
-    drifted["metadata"]["namespace"] = "team-a".into();
+    let drifted = in_namespace(
+        "team-a",
+        config_map("audited", json!({"level": "\u{1b}[2Jtwo"})),
+    );
     east.create(drifted).await;
     hub.wait_for_message("east", "audited", State::NonCompliant, "not as specified")
         .await;
     wait(&hub, "--policy settings --member team-a").await;
     // That asked the agent. What follows reads its reports.
-    let roll = async || hub.roll("east", "tenants").await;
-    eventually_where("a configured member", roll, |roll| {
-        roll.as_ref().is_some_and(|roll| roll.configured == 1)
-    })
-    .await;
+    hub.wait_for_roll("east", "tenants", |roll| roll.configured == 1)
+        .await;
     hub.wait_for("east", "settings", State::Compliant).await;
     watch.wait_for_output("+team-a").await;
     let is_verdict =

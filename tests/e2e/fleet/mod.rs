@@ -155,12 +155,10 @@ async fn a_mesh_roll_takes_its_members_but_not_its_own_namespace() {
     ])
     .await;
     east.wait_for_in("ConfigMap", "mesh", &["shop"]).await;
-    let counts = async || {
-        hub.roll("east", "default")
-            .await
-            .map(|roll| (roll.configured, roll.pending))
-    };
-    eventually_eq("configured and pending members", Some((1, 1)), counts).await;
+    hub.wait_for_roll("east", "default", |roll| {
+        (roll.configured, roll.pending) == (1, 1)
+    })
+    .await;
 
     hub.apply(mesh(json!({"members": ["*"]}))).await;
     east.wait_for_in("ConfigMap", "mesh", &["cart", "shop"])
@@ -174,10 +172,6 @@ async fn an_untrusted_namespace_reaches_a_cluster_only_through_a_set_that_names_
         ControlPlane::start("east")
     );
     let east = Cluster::join(&hub, plane, &[]).await;
-    let within = |namespace: &str, mut document: Value| {
-        document["metadata"]["namespace"] = namespace.into();
-        document
-    };
     let bare = |name, selector| {
         policy(
             name,
@@ -188,9 +182,9 @@ async fn an_untrusted_namespace_reaches_a_cluster_only_through_a_set_that_names_
     let set_api = "cluster.open-cluster-management.io/v1beta2";
     let applied = hub
         .apply(vec![
-            within("team", bare("selecting", json!({}))),
-            within("east", bare("at-home", Value::Null)),
-            within(
+            in_namespace("team", bare("selecting", json!({}))),
+            in_namespace("east", bare("at-home", Value::Null)),
+            in_namespace(
                 "team",
                 document(
                     set_api,

@@ -155,16 +155,13 @@ async fn removing_or_enrolling_a_cluster_again_cuts_its_stream_and_ends_its_key(
 async fn a_policy_in_an_untrusted_namespace_reaches_no_cluster() {
     let hub = Hub::start_with(&["--trusted-namespaces", "default"]).await;
     let mut east = Puppet::join(&hub, "east", &[]).await;
-    let mut by_selector = simple("grab", json!({}));
-    by_selector["metadata"]["namespace"] = "tenant".into();
-    let mut by_namespace = simple("grab", json!({}));
-    by_namespace["metadata"]["namespace"] = "east".into();
+    let by_selector = in_namespace("tenant", simple("grab", json!({})));
+    let mut by_namespace = in_namespace("east", simple("grab", json!({})));
     by_namespace["spec"]
         .as_object_mut()
         .unwrap()
         .remove("clusterSelector");
-    let mut their_roll = roll("theirs", json!({"members": ["shop"]}));
-    their_roll["metadata"]["namespace"] = "tenant".into();
+    let their_roll = in_namespace("tenant", roll("theirs", json!({"members": ["shop"]})));
 
     let applied = hub
         .apply(vec![

@@ -18,8 +18,7 @@ async fn a_kubernetes_token_has_its_own_rights_in_each_namespace() {
         )
         .await;
     let apply = async |token: &str, namespace: &str| {
-        let mut roll = roll("r", json!({}));
-        roll["metadata"]["namespace"] = namespace.into();
+        let roll = in_namespace(namespace, roll("r", json!({})));
         hub.api_with(token)
             .apply(v1::ApplyRequest {
                 sources: sources(roll),

@@ -166,8 +166,7 @@ async fn the_kubernetes_store_keeps_what_is_committed_and_refuses_a_batch_whole(
 
     let store = connect().await;
     store.load().await.unwrap();
-    let mut homeless = roll("homeless", json!({}));
-    homeless["metadata"]["namespace"] = "absent".into();
+    let homeless = in_namespace("absent", roll("homeless", json!({})));
     let apply = documents(vec![roll("fine", json!({})), homeless], 1);
     let refusal = store
         .commit(Batch {

@@ -179,15 +179,11 @@ async fn n3_after_any_changes_the_selection_is_that_of_a_fresh_start() {
 
 /// Waits until the roll `tenants` has this many configured, pending and terminating members.
 async fn wait_for_members(hub: &Hub, counts: [u32; 3]) -> Vec<v1::Member> {
-    let accept = |roll: &Option<v1::RollStatus>| {
-        roll.as_ref().is_some_and(|roll| {
-            [roll.configured, roll.pending, roll.terminating] == counts
-                && roll.observed_generation == roll.generation
-        })
+    let accept = |roll: &v1::RollStatus| {
+        [roll.configured, roll.pending, roll.terminating] == counts
+            && roll.observed_generation == roll.generation
     };
-    let what = format!("{counts:?} members");
-    let roll = eventually_where(&what, async || hub.roll("east", "tenants").await, accept);
-    roll.await.unwrap().members
+    hub.wait_for_roll("east", "tenants", accept).await.members
 }
 
 #[tokio::test]

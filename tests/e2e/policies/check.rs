@@ -66,8 +66,7 @@ async fn check_uses_rolls_and_hub_templates() {
         policy("region", spec, config_map("region", json!({"name": text}))),
         config_map("regions", json!({"east": "eu"})),
     ];
-    let mut live = config_map("region", json!({"name": "eu-prod"}));
-    live["metadata"]["namespace"] = "shop".into();
+    let live = in_namespace("shop", config_map("region", json!({"name": "eu-prod"})));
     let objects = vec![namespace("shop", &[]), namespace("other", &[]), live];
     let flags = ["--cluster", "east", "--label", "env=prod"];
     assert!(

@@ -17,9 +17,7 @@ fn entry(compliance: &str, mut fields: Value, definition: &str) -> Value {
 }
 
 fn in_default(object: &str) -> Value {
-    let mut object = yaml(object);
-    object["metadata"]["namespace"] = "default".into();
-    object
+    in_namespace("default", yaml(object))
 }
 
 fn enforcing(name: &str, entries: &[Value]) -> Value {
